@@ -1,0 +1,21 @@
+"""Controllable dialogue generation as ParlAI tasks and agents.
+
+Python imports this module at every start (see `compat.discovery`), so it imports nothing heavy.
+"""
+
+from importlib import import_module
+
+__version__ = "0.1.0"
+
+# ParlAI resolves `-m cdg_parlai:dcg` as `getattr(cdg_parlai, "dcg")`.
+_PUBLIC = {
+    "dcg": "cdg_parlai.agents.dcg:DcgAgent",
+    "CdgError": "cdg_parlai.errors:CdgError",
+}
+
+
+def __getattr__(name: str) -> type:
+    if name not in _PUBLIC:
+        raise AttributeError(f"cdg_parlai has no {name!r}; it has {', '.join(_PUBLIC)}")
+    module, _, member = _PUBLIC[name].partition(":")
+    return getattr(import_module(module), member)

@@ -1,0 +1,1 @@
+"""Thin ParlAI adapters over `modeling`: options, batches and checkpoints."""

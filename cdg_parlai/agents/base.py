@@ -1,0 +1,241 @@
+"""What all our agents share: settings, device, attributes, checkpoints and the update step."""
+
+from pathlib import Path
+from typing import Any, ClassVar
+
+import torch
+from parlai.core.message import Message
+from parlai.core.metrics import GlobalAverageMetric, GlobalTimerMetric
+from parlai.core.opt import Opt
+from parlai.core.params import ParlaiParser
+from parlai.core.torch_agent import TorchAgent
+from parlai.scripts import train_model
+from parlai.utils import logging
+from torch import Tensor
+
+from cdg_parlai.agents import saved
+from cdg_parlai.agents.survey import training_combinations
+from cdg_parlai.attributes import Attributes, Schema, normalise, parse_attributes
+from cdg_parlai.compat import flags, train_loop
+from cdg_parlai.errors import CdgError
+from cdg_parlai.modeling.checkpoint import Checkpoint
+from cdg_parlai.modeling.hardware import DTYPES, choose_device, choose_dtype
+
+Shared = dict[str, Any]
+
+
+class BaseAgent(TorchAgent):
+    NAME: ClassVar[str]
+    # Flags that give the weights their meaning, and so come from the checkpoint.
+    ARCHITECTURE: ClassVar[tuple[str, ...]] = ("backbone",)
+    # Flags whose values at training become the saved model's defaults.
+    REMEMBERED: ClassVar[tuple[str, ...]] = ("model",)
+
+    fingerprint: str  # of the backbone's weights; `build_model` sets it
+
+    @classmethod
+    def add_cmdline_args(cls, parser: ParlaiParser, partial_opt: Opt | None = None) -> ParlaiParser:
+        super().add_cmdline_args(parser, partial_opt)
+        flags.honour_equals_form(parser)
+        group = parser.add_argument_group("cdg_parlai")
+        group.add_argument(
+            "--backbone",
+            default="HuggingFaceTB/SmolLM2-135M",
+            help="The pretrained model: a Hugging Face name or a folder.",
+        )
+        group.add_argument(
+            "--dtype",
+            default="auto",
+            choices=["auto", *DTYPES],
+            help="The backbone's precision. auto is bf16 where the hardware has it, else fp32.",
+        )
+        group.add_argument(
+            "--attributes",
+            default="",
+            help='What replies should have, as in "emotion=happiness,act=question". '
+            "Separate a persona's sentences with |. A turn's own attributes override these.",
+        )
+        if "seed" not in (partial_opt or {}):
+            group.add_argument("--seed", type=int, help="Seeds sampling.")
+        parser.set_defaults(seed=42, optimizer="adamw", lr_scheduler="linear", gradient_clip=1.0)
+        if flags.is_training_script(partial_opt):
+            parser.set_defaults(
+                batchsize=8,
+                warmup_updates=20,
+                log_every_n_steps=10,
+                save_every_n_secs=120,
+                validation_max_exs=128,
+                short_final_eval=True,
+            )
+        return parser
+
+    def __init__(self, opt: Opt, shared: Shared | None = None) -> None:
+        if shared:
+            vars(self).update(shared["parts"])
+            super().__init__(self.opt, shared)
+            return
+        self.opt = self._settle(opt)
+        self.device = choose_device(not self.opt["no_cuda"])
+        if self.device.type == "cuda" and self.opt["gpu"] >= 0:
+            self.device = torch.device("cuda", self.opt["gpu"])
+        self.dtype = choose_dtype(self.opt["dtype"], self.device)
+        self._study_task()
+        self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
+        with torch.random.fork_rng(devices=[]):  # ParlAI seeds only after the model is built
+            torch.manual_seed(self.opt["seed"])
+            super().__init__(self.opt)
+        logging.info(f"{self.opt['backbone']} runs on {self.device} in {self.dtype}")
+
+    def share(self) -> Shared:
+        return super().share() | {"parts": {name: vars(self)[name] for name in self._shared()}}
+
+    def _shared(self) -> tuple[str, ...]:
+        """The members that a clone takes from its original."""
+        return ("opt", "device", "schema", "combinations", "scaler")
+
+    # Settings
+
+    def _settle(self, opt: Opt) -> Opt:
+        """Merge the defaults, the command line and the checkpoint, and check the result."""
+        parser = train_model.setup_args()
+        self.add_cmdline_args(parser, Opt())
+        defaults = vars(parser.parse_known_args([])[0])
+        opt = Opt(defaults | opt)
+        flags.check_inherited(opt, defaults)
+        self._weights_file = saved.find_weights(opt)
+        self._checkpoint = Checkpoint.load(self._weights_file) if self._weights_file else None
+        if self._weights_file and self._checkpoint:
+            if self._checkpoint.agent != self.NAME:
+                raise CdgError(
+                    f"{self._weights_file} is a {self._checkpoint.agent} model, not a {self.NAME}"
+                )
+            saved.adopt_architecture(opt, self._checkpoint, self._weights_file)
+            saved.warn_of_other_data(opt, self._checkpoint)
+        if Path(opt["backbone"]).expanduser().is_dir():
+            opt["backbone"] = str(Path(opt["backbone"]).expanduser().resolve())
+        self._complete_settings(opt)
+        return opt
+
+    def _complete_settings(self, opt: Opt) -> None:
+        """Check the agent's own flags, and work out those left to it."""
+
+    def _study_task(self) -> None:
+        requested: Attributes = {**parse_attributes(self.opt["attributes"])}
+        self.schema = Schema(self._checkpoint.attributes if self._checkpoint else {})
+        self._data = self._checkpoint.data if self._checkpoint else {}
+        seen = []
+        if self._should_initialize_optimizer():
+            self._data = saved.data_settings(self.opt)
+            seen = training_combinations(self.opt, requested)
+            self.schema = self.schema.extended(seen)
+        self.combinations = [self.schema.resolve(combination) for combination in seen]
+        self.schema.resolve(requested)  # a mistyped flag fails now, not at the first turn
+
+    def attributes_of(self, turn: Message) -> Attributes:
+        requested = parse_attributes(self.opt["attributes"])
+        return self.schema.resolve({**requested, **normalise(turn.get("attributes") or {})})
+
+    def chat_flags(self) -> list[str]:
+        """Flags with which `parlai interactive` shows what this model does."""
+        example = ",".join(
+            f"{name}={values[0] if values else 'i like to skate.|i have two dogs.'}"
+            for name, values in self.schema.values.items()
+        )
+        return ["--attributes", example] if example else []
+
+    # Checkpoints
+
+    def _get_init_model(self, opt: Opt, shared: Shared | None) -> tuple[str | None, bool]:
+        return None if shared else self._weights_file, False
+
+    def load(self, path: str) -> dict[str, Any]:
+        checkpoint = Checkpoint.load(path)
+        if checkpoint.backbone_fingerprint != self.fingerprint:
+            raise CdgError(
+                f"{path} was trained on the backbone {checkpoint.architecture['backbone']}, and "
+                f"{self.opt['backbone']} has other weights; pass --backbone a copy of the former"
+            )
+        weights = self.model.trained_weights()
+        if _shapes(weights) != _shapes(checkpoint.weights):
+            raise CdgError(f"{path} is damaged: its weights do not fit its own settings")
+        self.model.load_state_dict(checkpoint.weights, strict=False)
+        if not checkpoint.training or path != self.opt.get("resume_from"):
+            return {}
+        self._number_training_updates = checkpoint.training["updates"]
+        if checkpoint.training["scaler"]:
+            self.scaler.load_state_dict(checkpoint.training["scaler"])
+        return {
+            "optimizer": checkpoint.training["optimizer"],
+            "optimizer_type": self.opt["optimizer"],
+        }
+
+    def save(self, path: str | None = None, loop: dict[str, Any] | None = None) -> None:
+        """Save the trained weights; with the `loop`'s state, also all that resuming needs."""
+        path = path or self.opt["model_file"]
+        training = loop and {
+            "loop": loop,
+            "optimizer": self.optimizer.state_dict(),
+            "scaler": self.scaler.state_dict(),
+            "updates": self._number_training_updates,
+        }
+        Checkpoint(
+            agent=self.NAME,
+            architecture={key: self.opt[key] for key in self.ARCHITECTURE},
+            backbone_fingerprint=self.fingerprint,
+            attributes=self.schema.values,
+            data=self._data,
+            weights={name: w.detach().cpu() for name, w in self.model.trained_weights().items()},
+            training=training,
+        ).save(path)
+        saved.write_companions(path, self.opt, self.REMEMBERED + self.ARCHITECTURE)
+
+    # Optimisation
+
+    def _should_initialize_optimizer(self) -> bool:
+        return bool(self.opt.get("task")) and super()._should_initialize_optimizer()
+
+    def init_optim(self, params: list[Tensor], *args: Any, **kwargs: Any) -> bool:
+        if not params:
+            raise CdgError("these settings leave nothing to train")
+        was_reset = super().init_optim(params, *args, **kwargs)
+        if self.opt["optimizer"] == "adamw":  # ParlAI passes it none of these
+            self.optimizer.param_groups[0].update(
+                betas=tuple(self.opt["betas"]),
+                eps=self.opt["adam_eps"],
+                weight_decay=self.opt["weight_decay"] or 0.0,
+            )
+        return was_reset
+
+    def build_lr_scheduler(self, states: Any = None, hard_reset: bool = False) -> None:
+        """The training loop sets the rate: only it knows how far the run has come."""
+
+    def backward(self, loss: Tensor, **kwargs: Any) -> None:
+        """Add the gradient of a batch's loss, or of a part of it."""
+        if not loss.isfinite():
+            raise CdgError(
+                "the loss is not finite, and the last checkpoint is kept; "
+                "lower --learningrate or use --dtype fp32"
+            )
+        self.scaler.scale(loss / self.opt["update_freq"]).backward(**kwargs)
+
+    def update_params(self) -> None:
+        self._number_grad_accum = (self._number_grad_accum + 1) % self.opt["update_freq"]
+        if self._number_grad_accum:
+            return
+        group = self.optimizer.param_groups[0]
+        self.scaler.unscale_(self.optimizer)
+        limit = self.opt["gradient_clip"] if self.opt["gradient_clip"] > 0 else torch.inf
+        norm = torch.nn.utils.clip_grad_norm_(group["params"], limit)
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        self._number_training_updates += 1
+        self.global_metrics.add("gnorm", GlobalAverageMetric(norm.item()))
+        self.global_metrics.add("lr", GlobalAverageMetric(group["lr"]))
+        self.global_metrics.add("ups", GlobalTimerMetric(1))
+
+
+def _shapes(weights: dict[str, Tensor]) -> dict[str, torch.Size]:
+    return {name: weight.shape for name, weight in weights.items()}
+
+
+train_loop.use_for(BaseAgent)

@@ -1,0 +1,201 @@
+"""The `dcg` agent: disentangled controllable generation."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from parlai.core.opt import Opt
+from parlai.core.params import ParlaiParser
+
+from cdg_parlai.agents.generator import GeneratorAgent
+from cdg_parlai.compat.flags import check_range
+from cdg_parlai.modeling import prompts
+from cdg_parlai.modeling.backbone import Backbone, Stepper
+from cdg_parlai.modeling.combinations import PseudoCombinations, drop_attributes
+from cdg_parlai.modeling.dcg import Dcg, Objective
+from cdg_parlai.modeling.generator import Turn
+from cdg_parlai.modeling.guidance import Guidance
+
+
+class DcgAgent(GeneratorAgent):
+    NAME = "dcg"
+    ARCHITECTURE = (
+        *GeneratorAgent.ARCHITECTURE,
+        *("attribute_position", "attribute_prompt", "attribute_prompt_length"),
+        *("attribute_hidden_size", "task_prompt_length"),
+    )
+    REMEMBERED = (
+        *GeneratorAgent.REMEMBERED,
+        *("guidance", "guidance_contrast", "guidance_plausibility"),
+    )
+
+    @classmethod
+    def add_cmdline_args(cls, parser: ParlaiParser, partial_opt: Opt | None = None) -> ParlaiParser:
+        super().add_cmdline_args(parser, partial_opt)
+        _add_prompt_flags(parser)
+        _add_loss_flags(parser)
+        _add_guidance_flags(parser)
+        parser.set_defaults(learningrate=3e-3)
+        return parser
+
+    def _complete_settings(self, opt: Opt) -> None:
+        super()._complete_settings(opt)
+        for key in ("task_prompt_length", "attribute_prompt_length", "pseudo_combinations"):
+            check_range(opt, key, 0)
+        for key in ("disentanglement_weight", "attribute_dropout", "guidance_plausibility"):
+            check_range(opt, key, 0, 1)
+        check_range(opt, "attribute_hidden_size", 1)
+        check_range(opt, "guidance", 0, 100)
+        if opt["attribute_prompt"] == "none":  # every combination then looks the same
+            opt.update(guidance=0.0, disentanglement_weight=0.0)
+        if not opt["pseudo_combinations"] or not opt["disentanglement_weight"]:
+            opt.update(pseudo_combinations=0, disentanglement_weight=0.0)
+
+    def build_generator(self, backbone: Backbone) -> Dcg:
+        opt = self.opt
+        from_words = opt["task_prompt_init"] == "words"
+        return Dcg(
+            backbone,
+            self.vocabulary,
+            self._build_conditioner(backbone.width),
+            prompts.task_prompt(backbone, self.vocabulary, opt["task_prompt_length"], from_words),
+            prefix=opt["attribute_position"] == "prefix",
+            objective=Objective(
+                alpha=opt["disentanglement_weight"],
+                length_normalised=opt["disentanglement_score"] == "mean",
+                on_history=opt["loss_span"] == "history-and-reply",
+            ),
+        )
+
+    def _build_conditioner(self, width: int) -> prompts.Conditioner:
+        kind, length = self.opt["attribute_prompt"], self.opt["attribute_prompt_length"]
+        if kind == "none":
+            return prompts.NoConditioner(self.vocabulary)
+        mlp = prompts.SharedMlp if kind == "mlp" else prompts.ResidualMlp
+        return mlp(self.vocabulary, length, width, self.opt["attribute_hidden_size"])
+
+    def prepare_for_training(self, turns: list[Turn]) -> list[Turn]:
+        prepared = []
+        for turn in turns:
+            kept = drop_attributes(turn.attributes, self.opt["attribute_dropout"], self.random)
+            pseudo = self._pseudo.draw(kept, self.opt["pseudo_combinations"], self.random)
+            prepared.append(replace(turn, attributes=kept, pseudo=pseudo))
+        return prepared
+
+    @cached_property
+    def _pseudo(self) -> PseudoCombinations:
+        return PseudoCombinations(
+            self.combinations,
+            allow_unseen=self.opt["pseudo_pool"] == "all",
+            change_one=self.opt["pseudo_changes"] == "one",
+        )
+
+    def start_replies(self, turns: Sequence[Turn]) -> Stepper:
+        guidance = Guidance(self.opt["guidance"], self.opt["guidance_contrast"] == "other-values")
+        branches = [guidance.branches(turn.attributes, self.schema) for turn in turns]
+        plausibility = self.opt["guidance_plausibility"]
+        return self.model.start(turns, branches, self.label_truncate, plausibility)
+
+
+def _add_prompt_flags(parser: ParlaiParser) -> None:
+    group = parser.add_argument_group("DCG prompts")
+    group.add_argument(
+        "--attribute-position",
+        default="after-history",
+        choices=["after-history", "prefix"],
+        help="prefix is the paper's order. after-history reads the history once for all "
+        "combinations.",
+    )
+    group.add_argument(
+        "--attribute-prompt",
+        default="residual",
+        choices=["residual", "mlp", "none"],
+        help="mlp is the paper's shared MLP, residual adds its output to the values' words, "
+        "and none is the paper's ablation without this prompt.",
+    )
+    group.add_argument(
+        "--attribute-prompt-length",
+        type=int,
+        default=0,
+        help="Pad the attribute prompt to this many tokens. A longer one is never cut.",
+    )
+    group.add_argument(
+        "--attribute-hidden-size", type=int, default=400, help="The shared MLP's hidden width."
+    )
+    group.add_argument(
+        "--task-prompt-length",
+        type=int,
+        default=44,
+        help="Tokens in the task prompt. 0 is the paper's ablation without it.",
+    )
+    group.add_argument(
+        "--task-prompt-init",
+        default="words",
+        choices=["words", "random"],
+        help="Start the task prompt from a description of the task, or as the paper does.",
+    )
+
+
+def _add_loss_flags(parser: ParlaiParser) -> None:
+    group = parser.add_argument_group("DCG loss")
+    group.add_argument(
+        "--loss-span",
+        default="reply",
+        choices=["reply", "history-and-reply"],
+        help="The tokens that the language-modelling loss covers. The paper covers both.",
+    )
+    group.add_argument(
+        "--disentanglement-weight",
+        type=float,
+        default=0.1,
+        help="The paper's alpha. 0 is its ablation without disentanglement learning.",
+    )
+    group.add_argument(
+        "--disentanglement-score",
+        default="sum",
+        choices=["sum", "mean"],
+        help="Compare combinations by the sum or the mean of the reply's log-probabilities.",
+    )
+    group.add_argument(
+        "--pseudo-combinations", type=int, default=2, help="How many to draw for each example."
+    )
+    group.add_argument(
+        "--pseudo-pool",
+        default="all",
+        choices=["all", "seen"],
+        help="Draw from all combinations of known values, or only from those in training.",
+    )
+    group.add_argument(
+        "--pseudo-changes",
+        default="one",
+        choices=["one", "any"],
+        help="How many attributes a pseudo combination changes.",
+    )
+    group.add_argument(
+        "--attribute-dropout",
+        type=float,
+        default=0.1,
+        help="How often training leaves an attribute out, which teaches replying without it.",
+    )
+
+
+def _add_guidance_flags(parser: ParlaiParser) -> None:
+    group = parser.add_argument_group("DCG guidance")
+    group.add_argument(
+        "--guidance",
+        type=float,
+        default=1.0,
+        help="How strongly decoding favours tokens that show the attributes. 0 turns it off.",
+    )
+    group.add_argument(
+        "--guidance-contrast",
+        default="left-out",
+        choices=["left-out", "other-values"],
+        help="Contrast an attribute with its absence, or with its other values.",
+    )
+    group.add_argument(
+        "--guidance-plausibility",
+        type=float,
+        default=0.1,
+        help="Guidance chooses only among tokens at least this share as likely as the best.",
+    )

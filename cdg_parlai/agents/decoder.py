@@ -1,0 +1,88 @@
+"""ParlAI's decoding flags, as our decoding loop's rule and constraints."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from parlai.core.opt import Opt
+
+from cdg_parlai.compat.flags import check_range
+from cdg_parlai.errors import CdgError
+from cdg_parlai.modeling.backbone import Stepper
+from cdg_parlai.modeling.constraints import Constraints, Phrases
+from cdg_parlai.modeling.decoding import Hypothesis, generate
+from cdg_parlai.modeling.selection import BeamSearch, Rule, Sampling
+from cdg_parlai.modeling.vocabulary import Vocabulary
+
+DECODING_FLAGS = (
+    *("inference", "topk", "topp", "temperature", "beam_size", "beam_min_length"),
+    *("beam_length_penalty", "beam_block_ngram", "beam_context_block_ngram"),
+    "beam_block_full_context",
+)
+
+
+def check_decoding_flags(opt: Opt) -> None:
+    check_range(opt, "beam_size", 1)
+    check_range(opt, "topk", 1)
+    check_range(opt, "topp", 1e-6, 1)
+    check_range(opt, "temperature", 1e-6)
+    if opt["inference"] == "greedy" and opt["beam_size"] > 1:
+        raise CdgError("--beam-size above 1 needs --inference beam, topk or nucleus")
+
+
+class Decoder:
+    def __init__(self, opt: Opt, vocabulary: Vocabulary) -> None:
+        self._opt = opt
+        self._vocabulary = vocabulary
+        self._random = torch.Generator().manual_seed(opt["seed"])
+        self._blocked = Phrases(
+            vocabulary.encode(spelling)
+            for phrase in _read_block_list(opt["beam_block_list_filename"])
+            for spelling in _spellings(phrase)
+        )
+
+    def __call__(
+        self, stepper: Stepper, histories: Sequence[Sequence[int]], max_length: int
+    ) -> list[list[Hypothesis]]:
+        opt = self._opt
+        constraints = Constraints(
+            self._vocabulary,
+            min_length=opt["beam_min_length"],
+            no_repeat_ngram=opt["beam_block_ngram"],
+            blocked=self._blocked,
+            contexts=[Phrases.ngrams(each, opt["beam_context_block_ngram"]) for each in histories],
+        )
+        return generate(
+            stepper,
+            self._rule(),
+            constraints,
+            max_length,
+            opt["temperature"],
+            opt["beam_length_penalty"],
+        )
+
+    def _rule(self) -> Rule:
+        opt = self._opt
+        if opt["inference"] == "topk":
+            return Sampling(self._random, opt["beam_size"], top_k=opt["topk"])
+        if opt["inference"] == "nucleus":
+            return Sampling(self._random, opt["beam_size"], top_p=opt["topp"])
+        return BeamSearch(opt["beam_size"])
+
+
+def _read_block_list(filename: str | None) -> list[str]:
+    try:
+        text = Path(filename).read_text(encoding="utf-8-sig") if filename else ""
+    except (OSError, UnicodeDecodeError) as error:
+        raise CdgError(
+            f"--beam-block-list-filename {filename} should be a UTF-8 text file "
+            f"with a phrase on each line ({error})"
+        ) from error
+    return [" ".join(line.split()) for line in text.splitlines() if line.strip()]
+
+
+def _spellings(phrase: str) -> set[str]:
+    """ParlAI's cases and plurals, and each after a space, which makes other tokens."""
+    cases = {phrase, phrase.lower(), phrase.upper(), phrase.title(), phrase.capitalize()}
+    words = cases | {case + ("S" if case.isupper() else "s") for case in cases}
+    return words | {" " + word for word in words}

@@ -1,0 +1,199 @@
+"""The base of every agent that writes replies."""
+
+from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import torch
+from parlai.core.message import Message
+from parlai.core.metrics import AverageMetric
+from parlai.core.opt import Opt
+from parlai.core.params import ParlaiParser
+from parlai.core.torch_agent import Batch, History, Output
+from parlai.core.torch_generator_agent import PPLMetric, TorchGeneratorAgent
+from parlai.utils.misc import warn_once
+
+from cdg_parlai.agents.base import BaseAgent, Shared
+from cdg_parlai.agents.decoder import DECODING_FLAGS, Decoder, check_decoding_flags
+from cdg_parlai.compat import flags
+from cdg_parlai.compat.text import BackboneDictionary, TurnHistory
+from cdg_parlai.modeling.backbone import Backbone, Stepper
+from cdg_parlai.modeling.generator import Generator, Turn
+from cdg_parlai.modeling.likelihood import SpanScore
+from cdg_parlai.modeling.pretrained import load_backbone, load_tokenizer
+from cdg_parlai.modeling.vocabulary import Vocabulary
+
+_TRUNCATION = ("text_truncate", "label_truncate")
+
+
+class GeneratorAgent(BaseAgent, TorchGeneratorAgent):
+    """A subclass builds its `Generator`, and says how a reply begins."""
+
+    ARCHITECTURE: ClassVar[tuple[str, ...]] = (*BaseAgent.ARCHITECTURE, "turn_format")
+    REMEMBERED: ClassVar[tuple[str, ...]] = (
+        *BaseAgent.REMEMBERED,
+        *DECODING_FLAGS,
+        *_TRUNCATION,
+        "history_size",
+    )
+
+    @classmethod
+    def add_cmdline_args(cls, parser: ParlaiParser, partial_opt: Opt | None = None) -> ParlaiParser:
+        super().add_cmdline_args(parser, partial_opt)
+        group = parser.add_argument_group("cdg_parlai generators")
+        group.add_argument(
+            "--turn-format",
+            default="auto",
+            choices=["auto", "speakers", "eos"],
+            help="Write turns as A: and B: lines, or end each with the end token. "
+            "auto is eos for DialoGPT, else speakers.",
+        )
+        group.add_argument(
+            "--tokens-per-pass",
+            type=int,
+            default=2048,
+            help="Score a batch about this many tokens at a time. It sets memory, not results.",
+        )
+        parser.set_defaults(text_truncate=400, label_truncate=64, split_lines=True)
+        if "metrics" in (partial_opt or {}):
+            parser.set_defaults(metrics="default,bleu")
+        if flags.is_training_script(partial_opt):
+            parser.set_defaults(validation_metric="ppl")
+        return parser
+
+    @classmethod
+    def history_class(cls) -> type[History]:
+        return TurnHistory
+
+    def __init__(self, opt: Opt, shared: Shared | None = None) -> None:
+        super().__init__(opt, shared)
+        self.id = self.NAME
+        # A quarter of the window at most, so that a large --truncate leaves room for the history.
+        self.label_truncate = min(self.opt["label_truncate"], self.model.backbone.window // 4)
+        if not shared:
+            self.decoder = Decoder(self.opt, self.vocabulary)
+
+    def _shared(self) -> tuple[str, ...]:
+        return (*super()._shared(), "vocabulary", "decoder")
+
+    def _complete_settings(self, opt: Opt) -> None:
+        for key in _TRUNCATION:
+            if "truncate" in flags.given(opt) and key not in flags.given(opt):
+                opt[key] = opt["truncate"]
+            flags.check_range(opt, key, 1)
+        if opt["turn_format"] == "auto":
+            opt["turn_format"] = "eos" if "dialogpt" in opt["backbone"].lower() else "speakers"
+        check_decoding_flags(opt)
+
+    def build_dictionary(self) -> BackboneDictionary:
+        self.vocabulary = Vocabulary(load_tokenizer(self.opt["backbone"]), self.opt["turn_format"])
+        return BackboneDictionary(self.vocabulary)
+
+    def build_model(self) -> Generator:
+        backbone, self.fingerprint = load_backbone(self.opt["backbone"], self.dtype)
+        return self.build_generator(backbone).to(self.device)
+
+    def _load_beam_block_list(self) -> None:
+        """The decoder reads the list: ParlAI's reader only logs a missing file."""
+
+    @abstractmethod
+    def build_generator(self, backbone: Backbone) -> Generator: ...
+
+    @abstractmethod
+    def start_replies(self, turns: Sequence[Turn]) -> Stepper: ...
+
+    def prepare_for_training(self, turns: list[Turn]) -> list[Turn]:
+        return turns
+
+    def _set_text_vec(self, obs: Message, history: History, truncate: int) -> Message:
+        # ParlAI gives an empty turn no tokens, and then no reply.
+        if "text" in obs and "text_vec" not in obs:
+            obs["text_vec"] = obs["full_text_vec"] = history.get_history_vec()
+            obs["full_text"] = history.get_history_str()
+        return super()._set_text_vec(obs, history, truncate)
+
+    def batchify(self, obs_batch: list[Message], sort: bool = False) -> Batch:
+        batch = super().batchify(obs_batch)
+        messages = [obs_batch[index] for index in batch.valid_indices] if batch.batchsize else []
+        batch["turns"] = [self.make_turn(message) for message in messages]
+        return batch
+
+    def make_turn(self, message: Message) -> Turn:
+        history = message.get("text_vec", self.EMPTY).tolist() or self.vocabulary.transcript([[]])
+        reply = message.get("labels_vec", message.get("eval_labels_vec", self.EMPTY))
+        return Turn(history, reply.tolist(), self.attributes_of(message))
+
+    def train_step(self, batch: Batch) -> Output | None:
+        if not hasattr(self, "optimizer"):
+            warn_once("this agent was not built to train, so it only scores the labels")
+            with torch.no_grad():
+                return self.eval_step(batch)
+        self.model.train()
+        self.zero_grad()
+        # Seeded by the batch's number, so that a resumed run makes the same draws.
+        self.random.seed(
+            f"{self.opt['seed']}/{self._number_training_updates}/{self._number_grad_accum}"
+        )
+        self._score(self.prepare_for_training(batch.turns))
+        self.update_params()
+        return None
+
+    def eval_step(self, batch: Batch) -> Output | None:
+        if batch.text_vec is None:
+            return None
+        self.model.eval()
+        output = Output()
+        if batch.label_vec is not None:
+            scores = self._score(batch.turns)
+            if self.show_token_details:
+                output.token_losses = list(map(self._token_losses, batch.turns, scores))
+        if self.rank_candidates and batch.candidates:
+            output.text_candidates = list(map(self._rank, batch.turns, batch.candidates))
+        if not self.skip_generation:
+            output.update(self.write_replies(batch))
+        return output
+
+    def write_replies(self, batch: Batch) -> dict[str, Any]:
+        histories = batch.get("full_text_vec", batch.text_vec).tolist()
+        stepper = self.start_replies(batch.turns)
+        replies = self.decoder(stepper, histories, self.label_truncate)
+        lengths = [len(best.tokens) for best, *_ in replies]
+        self.record_local_metric("gen_n_toks", AverageMetric.many(lengths))
+        texts = [[(self.dict.vec2txt(tokens), score) for tokens, score in each] for each in replies]
+        return {"text": [each[0][0] for each in texts], "beam_texts": texts}
+
+    def _score(self, turns: Sequence[Turn]) -> list[SpanScore]:
+        """Record the replies' metrics; in training, also add up the gradient."""
+        scores: list[SpanScore] = []
+        extras = defaultdict(list)
+        for part in self.model.passes(turns, self.opt["tokens_per_pass"]):
+            if part.loss.requires_grad:
+                self.backward(part.loss)
+            scores += part.replies
+            for name, values in part.metrics.items():
+                extras[name] += [None if v is None else AverageMetric(v) for v in values]
+        losses = [-score.log_probs.sum().item() for score in scores]
+        lengths = [len(score.log_probs) for score in scores]
+        hits = [score.correct.sum().item() for score in scores]
+        self.record_local_metric("loss", AverageMetric.many(losses, lengths))
+        self.record_local_metric("ppl", PPLMetric.many(losses, lengths))
+        self.record_local_metric("token_acc", AverageMetric.many(hits, lengths))
+        for name, metrics in extras.items():
+            if any(metric is not None for metric in metrics):
+                self.record_local_metric(name, metrics)
+        return scores
+
+    def _token_losses(self, turn: Turn, score: SpanScore) -> list[tuple[str, float]]:
+        texts = [self.vocabulary.decode([token]) for token in turn.reply]
+        return list(zip(texts, (-score.log_probs).tolist(), strict=True))
+
+    def _rank(self, turn: Turn, candidates: Sequence[str] | None) -> list[str] | None:
+        if not candidates:
+            return None
+        replies = [[*self.dict.txt2vec(text), self.END_IDX] for text in candidates]
+        turns = [replace(turn, reply=reply[: self.label_truncate]) for reply in replies]
+        parts = self.model.passes(turns, self.opt["tokens_per_pass"])
+        losses = [-reply.log_probs.mean().item() for part in parts for reply in part.replies]
+        return [text for _, text in sorted(zip(losses, candidates, strict=True))]

@@ -1,0 +1,61 @@
+"""Decides, before anything is loaded or written, whether a run starts, resumes or is refused."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from parlai.core.opt import Opt
+from parlai.utils import logging
+
+from cdg_parlai.compat.flags import flag
+from cdg_parlai.errors import CdgError
+from cdg_parlai.modeling.checkpoint import Checkpoint
+
+# What may differ when a run resumes: its limits, its logs, its machine and its decoding.
+_FREE = re.compile(
+    r"num_epochs|max_train_.*|validation_(every_.*|patience|cutoff)|save_.*|short_final_eval"
+    r"|final_extra_opt|eval_(batchsize|dynamic_batching)|skip_generation"
+    r"|log.*|display_.*|verbose|is_debug|metrics|world_logs|(tensorboard|wandb|clearml)_.*"
+    r"|.*path|.*_file|parlai_home|init_opt|allow_missing_init_opts|override|starttime"
+    r"|gpu|no_cuda|dtype|tokens_per_pass"
+    r"|inference|beam_.*|topk|topp|temperature|guidance.*"
+)
+
+
+def run_settings(opt: Opt) -> dict[str, Any]:
+    """The settings that make two runs the same run."""
+    return {key: value for key, value in opt.items() if not _FREE.fullmatch(key)}
+
+
+def default_model_file(opt: Opt) -> str:
+    name = re.sub(r"\W+", "_", f"{opt['task']} {opt['model']}".replace("cdg_parlai:", ""))
+    return str(Path("models", name, "model"))
+
+
+def saved_progress(opt: Opt) -> dict[str, Any] | None:
+    """The training loop's state to resume from, or None to start afresh."""
+    model, checkpoint = Path(opt["model_file"]), Path(opt["model_file"] + ".checkpoint")
+    advice = "choose another --model-file, with --init-model to build on this one"
+    if model.is_dir():
+        raise CdgError(f"--model-file {model} is a folder; name a file, such as {model / 'model'}")
+    if not (checkpoint.exists() and opt["load_from_checkpoint"]):
+        for file in (model, checkpoint):
+            if file.exists():
+                raise CdgError(f"{file} exists and is not being resumed; {advice}")
+        return None
+    training = Checkpoint.load(checkpoint).training
+    if training is None:
+        raise CdgError(f"{checkpoint} holds no training state; {advice}")
+    now = run_settings(opt)
+    changes = [
+        f"{flag(key)} was {old} and is now {now[key]}"
+        for key, old in training["loop"]["settings"].items()
+        if now.get(key, old) != old
+    ]
+    if changes:
+        raise CdgError(
+            f"{model} belongs to a run with other settings: {'; '.join(changes)}. "
+            f"Put them back to resume it, or {advice}"
+        )
+    logging.info(f"resuming {checkpoint} after step {training['loop']['counters']['_train_steps']}")
+    return training["loop"]

@@ -1,0 +1,56 @@
+"""ParlAI's dictionary and history, over a backbone's own tokenizer."""
+
+from typing import Any
+
+from parlai.core.message import Message
+from parlai.core.torch_agent import History
+
+from cdg_parlai.modeling.vocabulary import Vocabulary
+
+_SILENCE = "__SILENCE__"
+_MAX_CHARACTERS_PER_TOKEN = 32
+
+
+class BackboneDictionary:
+    """The part of `DictionaryAgent` that `TorchAgent` uses."""
+
+    null_token, start_token, end_token = "__null__", "__start__", "__end__"
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.vocabulary = vocabulary
+
+    def __len__(self) -> int:
+        return len(self.vocabulary)
+
+    def __getitem__(self, token: str) -> int:
+        return self.vocabulary.end if token == self.end_token else -1
+
+    def txt2vec(self, text: str) -> list[int]:
+        return self.vocabulary.encode_turn(text)
+
+    def vec2txt(self, tokens: list[int]) -> str:
+        return self.vocabulary.decode(tokens).strip()
+
+
+class TurnHistory(History):
+    """Takes each line as a turn, and writes the turns as the backbone expects them."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self.max_len = kwargs["maxlen"]  # `parse` runs before History has stored it
+        super().__init__(*args, **kwargs)
+
+    def parse(self, text: str) -> list[int]:
+        return super().parse(text[-self.max_len * _MAX_CHARACTERS_PER_TOKEN :])
+
+    def update_history(self, obs: Message, temp_history: str | None = None) -> None:
+        if obs.get("text") is not None:
+            # A silent turn is still a turn. Each takes a token, so more lines cannot fit.
+            lines = [
+                line for line in obs["text"].splitlines() if line.strip() not in ("", _SILENCE)
+            ]
+            obs = Message(text="\n".join(lines[-self.max_len :]))
+        super().update_history(obs, temp_history)
+
+    def get_history_vec(self) -> list[int]:
+        extra = [self.parse(self.temp_history)] if self.temp_history else []
+        return self.dict.vocabulary.transcript(self.history_vecs + extra)

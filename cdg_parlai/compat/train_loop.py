@@ -1,0 +1,187 @@
+"""The loop that `parlai train_model` runs for our agents. Other agents keep the stock one.
+
+The stock loop needs a model file and a limit, throws away what was learnt after the
+last validation, saves its counters apart from the weights and not atomically, and
+starts the data again when it resumes. None of that can be changed from an agent.
+"""
+
+import math
+import random
+import shlex
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+from parlai.core.loader import load_agent_module
+from parlai.core.opt import Opt
+from parlai.core.params import get_model_name
+from parlai.scripts import train_model
+from parlai.utils import logging
+from parlai.utils.distributed import is_distributed
+
+from cdg_parlai.compat.flags import given
+from cdg_parlai.compat.runs import default_model_file, run_settings, saved_progress
+from cdg_parlai.compat.schedule import learning_rate
+from cdg_parlai.errors import CdgError
+
+DEFAULT_STEPS = 1500
+DEFAULT_VALIDATION_STEPS = 250
+
+_LIMITS = ("max_train_steps", "num_epochs", "max_train_time")
+_INTERVALS = ("validation_every_n_steps", "validation_every_n_epochs", "validation_every_n_secs")
+_COUNTERS = (
+    *("parleys", "_train_steps", "_total_epochs", "_total_exs", "_last_valid_steps"),
+    *("last_valid_epoch", "best_valid", "impatience", "train_reports", "valid_reports"),
+)
+
+_StockLoop: Any = train_model.TrainLoop
+Report = dict[str, Any]
+
+
+class TrainLoop(_StockLoop):
+    def __init__(self, opt: Opt) -> None:
+        _complete(opt)
+        self._settings = run_settings(opt)
+        self._saved = saved_progress(opt)
+        if self._saved:
+            opt.update(resume_from=opt["model_file"] + ".checkpoint", init_model=None)
+        # The checkpoint holds the counters; the stock file of them may be stale or cut short.
+        Path(opt["model_file"] + ".trainstats").unlink(missing_ok=True)
+        Path(opt["model_file"]).parent.mkdir(parents=True, exist_ok=True)
+        opt["load_from_checkpoint"] = False
+        opt.pop("dict_file", None)  # there is no dictionary to build
+        super().__init__(opt)
+        self._total_epochs, self._total_exs = 0.0, 0
+
+    def train(self) -> tuple[Report, Report]:
+        reports = super().train()
+        command = ["parlai", "interactive", "-mf", self.opt["model_file"], *self.agent.chat_flags()]
+        print(f"Chat with the model:\n\n    {shlex.join(command)}\n")
+        return reports
+
+    def train_steps(self) -> Iterator[Report]:
+        if self._saved:
+            self._restore(self._saved)  # only now, since the script seeds after building the loop
+        logging.info(f"training {self.opt['model_file']}")
+        with self.world:
+            stop = False
+            while not stop and self._progress() < 1:
+                self._step()
+                if self._is_due_to_log() or self._is_due_to_validate():
+                    yield self.log()
+                if self._is_due_to_validate():
+                    stop = self.validate()
+                elif self.save_time.time() > self.save_every_n_secs:
+                    self._save_checkpoint()
+            if self._last_valid_steps < self._train_steps or self.best_valid is None:
+                self.validate()  # the run was stopped between its last step and that validation
+        self.agent.load(self.opt["model_file"])
+
+    def validate(self) -> bool:
+        self._save_checkpoint()  # first, so that a best model never stands without its checkpoint
+        stop = super().validate()
+        self._last_valid_steps, self.last_valid_epoch = self._train_steps, self._total_epochs
+        self.world.reset_metrics()
+        self.log_time.reset()
+        self._save_checkpoint()
+        return stop
+
+    def save_model(self, suffix: str | None = None) -> None:
+        if suffix is None:  # `validate` saves the checkpoint once the counters are up to date
+            super().save_model()
+
+    def _step(self) -> None:
+        for group in self.agent.optimizer.param_groups:
+            group["lr"] = learning_rate(self.opt, self._train_steps, self._progress())
+        for _ in range(self.update_freq):
+            self.world.parley()
+        self.parleys += self.update_freq
+        self._train_steps += 1
+        self._last_log_steps += 1
+        self._total_epochs = self._preempted_epochs + self.world.get_total_epochs()
+        self._total_exs = round(self._total_epochs * self.world.num_examples())
+
+    def _progress(self) -> float:
+        return max(
+            self._train_steps / self.max_train_steps,
+            self._total_epochs / self.max_num_epochs,
+            self.train_time.time() / self.max_train_time,
+        )
+
+    def _compute_eta(self, epochs: float, elapsed: float, steps: int) -> float:
+        return elapsed * (1 / self._progress() - 1)
+
+    def _is_due_to_log(self) -> bool:
+        return (
+            self._last_log_steps >= self.log_every_n_steps
+            or self.log_time.time() > self.log_every_n_secs
+        )
+
+    def _is_due_to_validate(self) -> bool:
+        return (
+            self._progress() >= 1
+            or self._train_steps - self._last_valid_steps >= self.val_every_n_steps
+            or self._total_epochs - self.last_valid_epoch >= self.val_every_n_epochs
+            or self.validate_time.time() > self.val_every_n_secs
+        )
+
+    def _save_checkpoint(self) -> None:
+        progress = {
+            "settings": self._settings,
+            "counters": {name: getattr(self, name) for name in _COUNTERS},
+            "seconds": self.train_time.time(),
+            "teacher_positions": [index.value for index in self._teacher_indices()],
+            "python_random": random.getstate(),
+            "torch_random": torch.get_rng_state(),
+        }
+        self.agent.save(self.opt["model_file"] + ".checkpoint", progress)
+        self.save_time.reset()
+
+    def _restore(self, progress: dict[str, Any]) -> None:
+        vars(self).update(progress["counters"])
+        self._preempted_epochs = self._total_epochs
+        self.train_time.total = progress["seconds"]
+        for index, position in zip(
+            self._teacher_indices(), progress["teacher_positions"], strict=True
+        ):
+            index.value = position
+        random.setstate(progress["python_random"])
+        torch.set_rng_state(progress["torch_random"])
+
+    def _teacher_indices(self) -> list[Any]:
+        unbatched = getattr(self.world, "world", self.world)
+        teachers = [world.get_task_agent() for world in getattr(unbatched, "worlds", [unbatched])]
+        return [teacher.index for teacher in teachers if hasattr(teacher, "index")]
+
+
+def _complete(opt: Opt) -> None:
+    """Fill in the defaults that must give way to any related flag."""
+    if is_distributed():
+        raise CdgError("distributed training is not supported; use parlai train_model")
+    if not opt.get("task"):
+        raise CdgError("name the task to train on, as in -t cdg_parlai:dailydialog_cg")
+    if not opt.get("model_file"):
+        opt["model_file"] = default_model_file(opt)
+    if all(opt[limit] <= 0 for limit in _LIMITS):
+        opt["max_train_steps"] = DEFAULT_STEPS
+    if all(opt[interval] <= 0 for interval in _INTERVALS):
+        opt["validation_every_n_steps"] = DEFAULT_VALIDATION_STEPS
+    if opt["validation_metric"] == "loss" and "validation_cutoff" not in given(opt):
+        opt["validation_cutoff"] = -math.inf  # or a loss below 1 counts as "solved"
+
+
+def use_for(agent_base: type) -> None:
+    """Make ParlAI's `TrainLoop(opt)` build our loop when the agent derives from `agent_base`."""
+
+    def choose_loop(cls: type, opt: Opt, *_: Any, **__: Any) -> object:
+        name = get_model_name(opt)
+        is_ours = cls is _StockLoop and name and issubclass(load_agent_module(name), agent_base)
+        return object.__new__(TrainLoop if is_ours else cls)
+
+    _StockLoop.__new__ = choose_loop
+    # `python -m parlai.scripts.train_model` runs a second copy of the module.
+    main = sys.modules["__main__"]
+    if main.__spec__ and main.__spec__.name == train_model.__name__:
+        vars(main)["TrainLoop"] = _StockLoop

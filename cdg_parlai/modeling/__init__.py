@@ -1,0 +1,1 @@
+"""Backbones, prompts, losses and decoding in plain PyTorch. Nothing here imports ParlAI."""

@@ -1,0 +1,123 @@
+"""Attention over a layout, and over the cache that decoding grows from it.
+
+Queries, keys and values are (tokens, heads, head width). Keys and values may have
+fewer heads than the queries, each serving a group of them.
+"""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad, scaled_dot_product_attention
+from torch.nn.utils.rnn import pad_sequence
+
+from cdg_parlai.modeling.layout import Layout, Segment
+
+Attention = Callable[[int, Tensor, Tensor, Tensor], Tensor]  # layer, queries, keys, values
+
+_CPU_BLOCK = 128  # small blocks skip more of the mask
+_ACCELERATOR_BLOCK = 2048  # large blocks launch fewer kernels
+_CACHE_GROWTH = 64
+
+
+def _attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
+    """Attend with a group's heads as extra queries, so that keys are never repeated.
+
+    queries: (batch, queries, heads, width); keys, values: (batch, key heads, keys, width);
+    mask: (batch, 1, queries * group, keys).
+    """
+    grouped = queries.unflatten(2, (keys.shape[1], -1)).transpose(1, 2)
+    mixed = scaled_dot_product_attention(grouped.flatten(2, 3), keys, values, attn_mask=mask)
+    return mixed.unflatten(2, grouped.shape[2:4]).transpose(1, 2).flatten(2)
+
+
+def _bias(visible: Tensor, group: int, dtype: torch.dtype) -> Tensor:
+    """(batch, queries, keys) booleans as the additive mask that `_attend` takes."""
+    visible = visible.repeat_interleave(group, dim=1)[:, None]
+    return torch.zeros_like(visible, dtype=dtype).masked_fill_(~visible, -torch.inf)
+
+
+class TreeAttention:
+    """Attends block by block, each to the keys that it can see."""
+
+    def __init__(
+        self, layout: Layout, group: int, dtype: torch.dtype, device: torch.device
+    ) -> None:
+        self._size = _CPU_BLOCK if device.type == "cpu" else _ACCELERATOR_BLOCK
+        blocks = layout.blocks(self._size)
+        self._keys = torch.cat([block.keys for block in blocks]).to(device)
+        self._key_counts = [len(block.keys) for block in blocks]
+        self._masks = [_bias(block.mask[None].to(device), group, dtype) for block in blocks]
+
+    def __call__(self, layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        blocks = zip(
+            queries[None].split(self._size, dim=1),
+            self._per_block(keys),
+            self._per_block(values),
+            self._masks,
+            strict=True,
+        )
+        return torch.cat([_attend(*block) for block in blocks], dim=1)[0]
+
+    def _per_block(self, states: Tensor) -> list[Tensor]:
+        # One gather for all blocks: each gather's backward pass fills a whole-layout tensor.
+        blocks = states.index_select(0, self._keys).split(self._key_counts)
+        return [block.transpose(0, 1)[None] for block in blocks]
+
+
+class TreeCache:
+    """One cache per prompt, shared by all its rows; a mask says what each row sees.
+
+    So guidance branches and beams hold one copy of the history, and reordering
+    beams moves only the mask.
+    """
+
+    def __init__(
+        self, layout: Layout, prompts: Sequence[Sequence[Segment]], group: int, device: torch.device
+    ) -> None:
+        owned = [
+            torch.tensor(sorted({token for leaf in rows for token in layout.path(leaf)}))
+            for rows in prompts
+        ]
+        visible = [
+            layout.mask(torch.tensor([layout.last(leaf) for leaf in rows]), tokens).T
+            for rows, tokens in zip(prompts, owned, strict=True)
+        ]
+        self._owned = pad_sequence(owned, batch_first=True).to(device)  # (prompts, slots)
+        self._visible = pad_sequence(visible, batch_first=True).mT.to(device)
+        self._group = group
+        self._layers: list[Tensor] = []  # each (2, prompts, key heads, slots, width)
+
+    def filling(self, attention: Attention) -> Attention:
+        """Wrap the attention that reads the layout, to keep its keys and values."""
+
+        def fill(layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+            self._layers.append(torch.stack([keys, values])[:, self._owned].transpose(2, 3))
+            return attention(layer, queries, keys, values)
+
+        return fill
+
+    def extend(self, prompts: Tensor, origins: Tensor) -> Attention:
+        """Add a slot for each new row, and return the attention that fills and reads them."""
+        if len(prompts) < len(self._visible):
+            self._layers = [states.index_select(1, prompts) for states in self._layers]
+        rows = origins.shape[1]
+        own_slot = torch.eye(rows, dtype=torch.bool, device=origins.device)
+        self._visible = torch.cat(
+            [self._visible[prompts[:, None], origins], own_slot.expand(len(prompts), -1, -1)], dim=2
+        )
+        used = self._visible.shape[2]
+        if used > self._layers[0].shape[3]:
+            spare = (0, 0, 0, rows + max(_CACHE_GROWTH, used // 4))
+            self._layers = [pad(states, spare).contiguous() for states in self._layers]
+        mask = _bias(self._visible, self._group, self._layers[0].dtype)
+
+        def attend(layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+            states = self._layers[layer][:, :, :, :used]
+            new = torch.stack([keys, values]).unflatten(1, (-1, rows))
+            states[:, :, :, -rows:] = new.transpose(2, 3)
+            return _attend(queries.unflatten(0, (-1, rows)), states[0], states[1], mask).flatten(
+                0, 1
+            )
+
+        return attend

@@ -1,0 +1,157 @@
+"""DCG: a frozen backbone, steered by an attribute-oriented and a task-oriented prompt."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import torch
+from torch import Tensor, nn
+
+from cdg_parlai.attributes import Attributes
+from cdg_parlai.errors import CdgError
+from cdg_parlai.modeling.backbone import Backbone, Stepper
+from cdg_parlai.modeling.generator import Generator, Pass, Turn, pack
+from cdg_parlai.modeling.guidance import Branch, GuidedStepper
+from cdg_parlai.modeling.layout import Segment
+from cdg_parlai.modeling.likelihood import Span, score_spans
+from cdg_parlai.modeling.prompts import Conditioner
+from cdg_parlai.modeling.vocabulary import Vocabulary
+
+
+def disentanglement_loss(log_likelihoods: Tensor) -> Tensor:
+    """Equation 1, from the reply's log-likelihood under each combination, the gold one first."""
+    return -log_likelihoods.log_softmax(dim=0)[0]
+
+
+@dataclass(frozen=True)
+class Objective:
+    """Equation 3: alpha * disentanglement + (1 - alpha) * language modelling."""
+
+    alpha: float = 0.1
+    length_normalised: bool = False  # Equation 1 on the mean log-probability, not the sum
+    on_history: bool = False  # Equation 2 on the history as well as the reply
+
+
+class Dcg(Generator):
+    """Reads [task; history; attributes; reply], or with `prefix` [attributes; task; ...]."""
+
+    def __init__(
+        self,
+        backbone: Backbone,
+        vocabulary: Vocabulary,
+        conditioner: Conditioner,
+        task_prompt: nn.Parameter,
+        prefix: bool,
+        objective: Objective,
+    ) -> None:
+        super().__init__()
+        self.backbone = backbone
+        self.vocabulary = vocabulary
+        self.conditioner = conditioner
+        self.task_prompt = task_prompt
+        self.prefix = prefix
+        self.objective = objective
+
+    def passes(self, turns: Sequence[Turn], max_tokens: int) -> Iterator[Pass]:
+        turns = [self._fit(turn, turn.pseudo, len(turn.reply)) for turn in turns]
+        tokens = sum(len(turn.reply) + len(self._scored_history(turn)) for turn in turns)
+        for run in pack([self._size(turn) for turn in turns], max_tokens):
+            yield self._pass(turns[run], batch_tokens=tokens, batch_turns=len(turns))
+
+    def start(
+        self,
+        turns: Sequence[Turn],
+        branches: Sequence[Sequence[Branch]],
+        max_length: int,
+        plausibility: float,
+    ) -> Stepper:
+        """Begin each turn's reply, from the weighted sum of its branches' logits."""
+        count = max(map(len, branches))
+        tree, prompts, weights = _Tree(self), [], []
+        for turn, own in zip(turns, branches, strict=True):
+            combinations = [attributes for attributes, _ in own]
+            fitted = self._fit(turn, combinations, max_length)
+            contexts = [context for _, context in tree.grow(fitted.history, combinations)]
+            spare = count - len(own)
+            prompts.append(contexts + contexts[:1] * spare)
+            weights.append([weight for _, weight in own] + [0.0] * spare)
+        stepper = self.backbone.start(prompts)
+        return GuidedStepper(stepper, torch.tensor(weights), plausibility) if count > 1 else stepper
+
+    def _pass(self, turns: Sequence[Turn], batch_tokens: int, batch_turns: int) -> Pass:
+        tree, spans = _Tree(self), []
+        for turn in turns:
+            branches = tree.grow(turn.history, [turn.attributes, *turn.pseudo])
+            spans.append(Span(branches[0][0], self._scored_history(turn)))
+            spans += [Span.after(context, turn.reply, self.backbone) for _, context in branches]
+        scores = iter(score_spans(self.backbone, spans))
+
+        alpha, losses, golds = self.objective.alpha, [], []
+        contrasts: list[float | None] = []
+        for turn in turns:
+            history, *replies = islice(scores, 2 + len(turn.pseudo))
+            likelihoods = torch.stack([reply.log_probs.sum() for reply in replies])
+            language = -(history.log_probs.sum() + likelihoods[0])
+            length = len(turn.reply) if self.objective.length_normalised else 1
+            contrast = disentanglement_loss(likelihoods / length)
+            losses.append(alpha * contrast / batch_turns + (1 - alpha) * language / batch_tokens)
+            golds.append(replies[0])
+            contrasts.append(contrast.item() if turn.pseudo else None)
+        return Pass(torch.stack(losses).sum(), golds, {"disentanglement": contrasts})
+
+    def _scored_history(self, turn: Turn) -> Sequence[int]:
+        # The first token is left out: with no prompt before it, nothing predicts it.
+        return turn.history[1:] if self.objective.on_history else ()
+
+    def _fit(self, turn: Turn, others: Sequence[Attributes], reply_length: int) -> Turn:
+        """Cut the oldest history, and only that, until every branch fits the backbone's window."""
+        attributes = max(len(self.conditioner.tokens(each)) for each in [turn.attributes, *others])
+        fixed = len(self.vocabulary.start) + len(self.task_prompt) + len(self.vocabulary.cue)
+        room = self.backbone.window - fixed - attributes - reply_length
+        if room < 1:
+            raise CdgError(
+                f"the attributes ({attributes} tokens), the task prompt ({fixed}) and the reply "
+                f"({reply_length}) leave no room for a turn in the backbone's "
+                f"{self.backbone.window}; shorten the attributes or lower --label-truncate"
+            )
+        return replace(turn, history=turn.history[-room:])
+
+    def _size(self, turn: Turn) -> int:
+        branch = len(self.conditioner.tokens(turn.attributes)) + len(turn.reply)
+        if self.prefix:
+            return (1 + len(turn.pseudo)) * (len(self.task_prompt) + len(turn.history) + branch)
+        return len(turn.history) + (1 + len(turn.pseudo)) * branch
+
+
+class _Tree:
+    """The segments of one pass. Turns share the task prompt, or in `prefix` both prompts."""
+
+    def __init__(self, model: Dcg) -> None:
+        self._model = model
+        self._root = Segment(model.backbone.embed(model.vocabulary.start))
+        self._task = self._root.then(model.task_prompt)
+        self._cue = model.backbone.embed(model.vocabulary.cue)
+        self._attribute_prompts: dict[object, Segment] = {}
+
+    def grow(
+        self, history: Sequence[int], combinations: Sequence[Attributes]
+    ) -> list[tuple[Segment, Segment]]:
+        """For each combination: the history up to its last token, and the reply's context."""
+        embedded = self._model.backbone.embed(history)
+        older, last = embedded[:-1], embedded[-1:]
+        prompts = [self._attribute_prompt(attributes) for attributes in combinations]
+        if self._model.prefix:
+            histories = [prompt.then(older) for prompt in prompts]
+            return [(each, each.then(last).then(self._cue)) for each in histories]
+        shared = self._task.then(older)
+        whole = shared.then(last)
+        return [(shared, whole.then(prompt.embeddings).then(self._cue)) for prompt in prompts]
+
+    def _attribute_prompt(self, attributes: Attributes) -> Segment:
+        model, key = self._model, tuple(attributes.items())
+        if key not in self._attribute_prompts:
+            prompt = self._root.then(model.conditioner(model.backbone, attributes))
+            self._attribute_prompts[key] = (
+                prompt.then(model.task_prompt) if model.prefix else prompt
+            )
+        return self._attribute_prompts[key]

@@ -1,0 +1,92 @@
+"""Prompts: the task-oriented one, and conditioners that turn attributes into embeddings."""
+
+from itertools import cycle, islice
+
+import torch
+from torch import Tensor, nn
+
+from cdg_parlai.attributes import Attributes, Value
+from cdg_parlai.modeling.backbone import Backbone
+from cdg_parlai.modeling.vocabulary import Vocabulary
+
+_TASK_IN_WORDS = (
+    "The following is an everyday conversation between two people, A and B. A note before "
+    "B's last line describes B, and B then replies to A in one short, natural line that "
+    "clearly matches the note."
+)
+
+
+def task_prompt(
+    backbone: Backbone, vocabulary: Vocabulary, length: int, from_words: bool
+) -> nn.Parameter:
+    """A trained prompt that starts from a description of the task, or from noise."""
+    description = [*vocabulary.encode(_TASK_IN_WORDS), vocabulary.end]
+    # Repeated or cut at the front, so that the prompt always ends where the description does.
+    words = backbone.embed(list(islice(cycle(reversed(description)), length))[::-1])
+    if from_words:
+        return nn.Parameter(words)
+    return nn.Parameter(torch.randn_like(words) * backbone.embed(description).std())
+
+
+class Conditioner(nn.Module):
+    """Gives attributes as the plain words of their values, padded to `min_length` tokens."""
+
+    def __init__(self, vocabulary: Vocabulary, min_length: int = 0) -> None:
+        super().__init__()
+        self.vocabulary = vocabulary
+        self.min_length = min_length
+
+    def forward(self, backbone: Backbone, attributes: Attributes) -> Tensor:
+        """Returns (tokens, width)."""
+        return backbone.embed(self.tokens(attributes))
+
+    def tokens(self, attributes: Attributes) -> list[int]:
+        tokens = [token for value in attributes.values() for token in self.words(value)]
+        return tokens + [self.vocabulary.padding] * (self.min_length - len(tokens))
+
+    def words(self, value: Value) -> list[int]:
+        text = value if isinstance(value, str) else " ".join(value)
+        return self.vocabulary.encode(" " + " ".join(text.split()))
+
+
+class NoConditioner(Conditioner):
+    """Shows the backbone no attribute."""
+
+    def tokens(self, attributes: Attributes) -> list[int]:
+        return []
+
+
+class SharedMlp(Conditioner):
+    """The paper's attribute-oriented prompt: one MLP over every token of every value."""
+
+    def __init__(self, vocabulary: Vocabulary, min_length: int, width: int, hidden: int) -> None:
+        super().__init__(vocabulary, min_length)
+        self.first = nn.Linear(width, hidden)
+        self.second = nn.Linear(hidden, width)
+
+    def forward(self, backbone: Backbone, attributes: Attributes) -> Tensor:
+        return self.mlp(super().forward(backbone, attributes))
+
+    def mlp(self, embeddings: Tensor) -> Tensor:
+        return self.second(self.first(embeddings).tanh())
+
+
+class ResidualMlp(SharedMlp):
+    """The shared MLP as a correction to the words, so that training starts from their meaning.
+
+    The MLP also sees the attribute's name, which tells `price=high` from `urgency=high`.
+    """
+
+    def __init__(self, vocabulary: Vocabulary, min_length: int, width: int, hidden: int) -> None:
+        super().__init__(vocabulary, min_length, width, hidden)
+        nn.init.zeros_(self.second.weight)
+        nn.init.zeros_(self.second.bias)
+
+    def forward(self, backbone: Backbone, attributes: Attributes) -> Tensor:
+        words = backbone.embed(self.tokens(attributes))
+        names, start = torch.zeros_like(words), 0
+        for name, value in attributes.items():
+            end = start + len(self.words(value))
+            names[start:end] = backbone.embed(self.words(name)).mean(dim=0)
+            start = end
+        return words + self.mlp(words + names)

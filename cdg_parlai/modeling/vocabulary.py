@@ -1,0 +1,79 @@
+"""Dialogue as tokens. Text only ever becomes ordinary tokens, never special ones."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+
+class Vocabulary:
+    """A tokenizer, and the way that turns are written for the backbone.
+
+    `speakers` writes a transcript of "A: ..." and "B: ..." lines, which a plain language
+    model has seen before. `eos` ends each turn with the end token, as DialoGPT expects.
+    """
+
+    def __init__(self, tokenizer: Any, turn_format: str) -> None:
+        self._tokenizer = tokenizer.backend_tokenizer
+        self._tokenizer.encode_special_tokens = True
+        self._tokenizer.no_truncation()
+        self._tokenizer.no_padding()
+        self._special = {*tokenizer.all_special_ids, *self._special_added_tokens()}
+        self._line_break = self._ids("\n")
+        self.start = [t for t in self._tokenizer.encode("").ids if t == tokenizer.bos_token_id]
+        self.padding: int = tokenizer.eos_token_id
+        if turn_format == "speakers":
+            self._lead, self.end = " ", self._line_break[-1]
+            self._partner, self.cue = self.encode("A:"), self.encode("B:")
+        else:
+            self._lead, self.end = "", tokenizer.eos_token_id
+            self._partner, self.cue = [], []
+
+    def __len__(self) -> int:
+        return self._tokenizer.get_vocab_size()
+
+    def encode(self, text: str) -> list[int]:
+        """Tokenize `text` as it stands after a line break, with no space added before it."""
+        return self._ids("\n" + text)[len(self._line_break) :]
+
+    def encode_turn(self, text: str) -> list[int]:
+        words = text.split()
+        return self.encode(self._lead + " ".join(words)) if words else []
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        return self._tokenizer.decode(list(tokens), skip_special_tokens=False)
+
+    def transcript(self, turns: Sequence[Sequence[int]]) -> list[int]:
+        """Join encoded turns, of which the last is the partner's."""
+        tokens: list[int] = []
+        for index, turn in enumerate(turns):
+            speaker = self._partner if (len(turns) - index) % 2 else self.cue
+            tokens += [*speaker, *turn, self.end]
+        return tokens
+
+    @cached_property
+    def unspeakable(self) -> list[int]:
+        """Tokens that no reply may hold: special ones and line breaks, except its end."""
+        breaks = {token for token, text in enumerate(self._texts) if "\n" in text or "\r" in text}
+        return sorted((self._special | breaks) - {self.end})
+
+    @cached_property
+    def blank(self) -> list[int]:
+        """Tokens that show nothing."""
+        return [
+            token
+            for token, text in enumerate(self._texts)
+            if not any(letter.isprintable() for letter in text.strip())
+        ]
+
+    @cached_property
+    def _texts(self) -> list[str]:
+        return self._tokenizer.decode_batch([[token] for token in range(len(self))])
+
+    def _special_added_tokens(self) -> list[int]:
+        added = self._tokenizer.get_added_tokens_decoder()
+        return [token for token, entry in added.items() if entry.special]
+
+    def _ids(self, text: str) -> list[int]:
+        # A terminal in another encoding hands over lone surrogates, which tokenizers refuses.
+        text = text.encode(errors="replace").decode()
+        return self._tokenizer.encode(text, add_special_tokens=False).ids

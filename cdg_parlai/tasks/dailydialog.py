@@ -1,0 +1,150 @@
+"""DailyDialog-CG: replies labelled with an emotion and an act, split by their combination."""
+
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+from pathlib import Path
+
+from cdg_parlai.attributes import Schema, parse_attributes
+from cdg_parlai.errors import CdgError
+from cdg_parlai.tasks.corpus import damaged, fetch, read_lines
+from cdg_parlai.tasks.examples import (
+    Example,
+    Folds,
+    hold_out,
+    letters,
+    shuffled,
+    split_by_conversation,
+)
+from cdg_parlai.tasks.spacing import as_typed
+
+SPLITS = ("paper", "clean", "judge", "holdout", "few_shot")
+
+# A reconstruction: the paper gives its test set's size, but not its combinations.
+TEST_COMBINATIONS = {
+    ("anger", "commissive"),
+    ("disgust", "directive"),
+    ("fear", "question"),
+    ("happiness", "question"),
+    ("sadness", "directive"),
+    ("surprise", "inform"),
+}
+# Six is the fewest that cover every value.
+FEW_SHOT_COMBINATIONS = {
+    ("anger", "directive"),
+    ("disgust", "inform"),
+    ("fear", "inform"),
+    ("happiness", "inform"),
+    ("sadness", "commissive"),
+    ("surprise", "question"),
+}
+_VALIDATION_SHARE = 0.1
+_TELLING_LETTERS = 60  # two dialogues share an exchange this long only if one is a copy
+
+
+@dataclass(frozen=True)
+class Dialogue:
+    exchanges: list[str]  # each pair of neighbouring turns, as letters
+    examples: list[Example]
+
+
+def load(datapath: str, split: str, holdout: str) -> Folds:
+    names = ("train.json", "valid.json", "test.json")
+    dialogues = _read(tuple(fetch("dailydialog", datapath, "dailydialog", names)))
+    examples = [example for dialogue in dialogues for example in dialogue.examples]
+    if split == "paper":
+        return _paper_split(examples)
+    if split == "judge":
+        return split_by_conversation(examples)
+    if split == "few_shot":
+        return _clean_split(dialogues, {e.combination for e in examples} - FEW_SHOT_COMBINATIONS)
+    if split == "holdout":
+        return _clean_split(dialogues, {_named_combination(holdout, examples)})
+    return _clean_split(dialogues, TEST_COMBINATIONS)
+
+
+def exchange(before: str, reply: str) -> str:
+    return f"{letters(before)}/{letters(reply)}"
+
+
+def _paper_split(examples: Sequence[Example]) -> Folds:
+    seen = shuffled(example for example in examples if example.combination not in TEST_COMBINATIONS)
+    count = len(seen) - int(len(seen) * (1 - _VALIDATION_SHARE))
+    test = [example for example in examples if example.combination in TEST_COMBINATIONS]
+    return {"train": seen[count:], "valid": seen[:count], "test": test}
+
+
+def _clean_split(dialogues: Sequence[Dialogue], unseen: Collection[object]) -> Folds:
+    """Keep out of training every dialogue that holds a test exchange, and its copies."""
+    test = [e for dialogue in dialogues for e in dialogue.examples if e.combination in unseen]
+    tested = {exchange(example.history[-1], example.response) for example in test}
+    conversations = {example.conversation for example in test}
+    rest = [
+        example
+        for dialogue in dialogues
+        if tested.isdisjoint(dialogue.exchanges)
+        for example in dialogue.examples
+        if example.conversation not in conversations
+    ]
+    train, valid = hold_out(rest, _VALIDATION_SHARE)
+    return {"train": train, "valid": valid, "test": test}
+
+
+def _named_combination(text: str, examples: Sequence[Example]) -> tuple[object, ...]:
+    schema = Schema({}).extended(example.attributes for example in examples)
+    try:
+        combination = schema.resolve({**parse_attributes(text)})
+    except CdgError:
+        combination = {}
+    if len(combination) < len(schema.values):
+        choices = [f"{name}={'|'.join(values or [])}" for name, values in schema.values.items()]
+        raise CdgError(f'--cdg-holdout is "{text}"; it should be "{",".join(choices)}"')
+    return tuple(combination.values())
+
+
+@lru_cache(maxsize=1)
+def _read(paths: tuple[Path, ...]) -> list[Dialogue]:
+    labelled = [turns for path in paths for turns in _read_turns(path)]
+    texts = [tuple(as_typed(text) for text, _, _ in turns) for turns in labelled]
+    exchanges = [[exchange(*pair) for pair in pairwise(each)] for each in texts]
+    dialogues = []
+    for turns, text, own, name in zip(labelled, texts, exchanges, _names(exchanges), strict=True):
+        examples = [
+            Example(text[:index], text[index], {"emotion": emotion, "act": act}, name)
+            for index, (_, emotion, act) in enumerate(turns)
+            if index > 0 and emotion != "no_emotion"
+        ]
+        dialogues.append(Dialogue(own, examples))
+    return dialogues
+
+
+def _read_turns(path: Path) -> list[list[tuple[str, str, str]]]:
+    """The dialogues in which someone shows an emotion, as (text, emotion, act) turns."""
+    dialogues = []
+    for number, line in read_lines(path):
+        try:
+            turns = [(t["text"], t["emotion"], t["act"]) for t in json.loads(line)["dialogue"]]
+        except (ValueError, KeyError, TypeError) as error:
+            raise damaged(path, f"has no labelled dialogue on line {number}") from error
+        if any(emotion != "no_emotion" for _, emotion, _ in turns[1:]):
+            dialogues.append(turns)
+    return dialogues
+
+
+def _names(dialogues: Sequence[Sequence[str]]) -> list[str]:
+    """Name each dialogue, given as its exchanges, so that copies and near-copies share a name."""
+    parents: dict[str, str] = {}
+
+    def root(key: str) -> str:
+        while key in parents:
+            key = parents[key]
+        return key
+
+    wholes = ["/".join(exchanges) for exchanges in dialogues]
+    for whole, exchanges in zip(wholes, dialogues, strict=True):
+        telling = [each for each in exchanges if len(each) >= _TELLING_LETTERS]
+        first, *others = sorted({root(key) for key in [whole, *telling]})
+        parents.update(dict.fromkeys(others, first))
+    return [root(whole) for whole in wholes]

@@ -1,0 +1,80 @@
+"""An example, and the seeded ways to order and divide examples."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+from random import Random
+from typing import TypeVar
+
+from cdg_parlai.attributes import Attributes
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Example:
+    history: tuple[str, ...]
+    response: str
+    attributes: Attributes = field(default_factory=dict)
+    conversation: str = ""  # examples that share it stay on one side of a split by conversation
+
+    @property
+    def combination(self) -> tuple[object, ...]:
+        return tuple(self.attributes.values())
+
+
+Folds = dict[str, list[Example]]  # "train", "valid" and "test"
+
+
+def letters(text: str) -> str:
+    """`text` without case, spacing or punctuation, in which copies of a corpus differ."""
+    return re.sub(r"\W+", "", text).lower()
+
+
+def hash_order(items: Iterable[Item], key: Callable[[Item], str]) -> list[Item]:
+    """A shuffle that depends only on the keys, not on the machine or the order of a file."""
+    return sorted(items, key=lambda item: hashlib.sha256(key(item).encode()).digest())
+
+
+def shuffled(examples: Iterable[Example]) -> list[Example]:
+    return hash_order(examples, lambda each: letters("".join(each.history) + each.response))
+
+
+def hold_out(examples: Sequence[Example], share: float) -> tuple[list[Example], list[Example]]:
+    """Split off whole conversations until they hold `share` of the examples: (rest, held)."""
+    sizes = Counter(example.conversation for example in examples)
+    held, count = set(), 0
+    for conversation in hash_order(sizes, str):
+        if count >= share * len(examples):
+            break
+        held.add(conversation)
+        count += sizes[conversation]
+    return (
+        [example for example in examples if example.conversation not in held],
+        [example for example in examples if example.conversation in held],
+    )
+
+
+def split_by_conversation(examples: Sequence[Example]) -> Folds:
+    """80, 10 and 10 percent."""
+    rest, test = hold_out(examples, 1 / 10)
+    train, valid = hold_out(rest, 1 / 9)
+    return {"train": train, "valid": valid, "test": test}
+
+
+def epoch_order(examples: Sequence[Example], balance: float, random: Random) -> list[int]:
+    """One epoch's indices. A combination's share grows as its count ** (1 - balance).
+
+    At 0 every example comes once. Above it, each still comes as evenly as its weight allows.
+    """
+    counts = Counter(example.combination for example in examples)
+    indices = random.sample(range(len(examples)), len(examples))
+    totals = list(accumulate(counts[examples[i].combination] ** -balance for i in indices))
+    order: list[int] = []
+    for index, total in zip(indices, totals, strict=True):
+        order += [index] * (round(total / totals[-1] * len(examples)) - len(order))
+    random.shuffle(order)
+    return order
