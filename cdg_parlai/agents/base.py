@@ -32,6 +32,7 @@ class BaseAgent(TorchAgent):
     REMEMBERED: ClassVar[tuple[str, ...]] = ("model",)
 
     fingerprint: str  # of the backbone's weights; `build_model` sets it
+    _number_grad_accum: int
 
     @classmethod
     def add_cmdline_args(cls, parser: ParlaiParser, partial_opt: Opt | None = None) -> ParlaiParser:
@@ -71,10 +72,10 @@ class BaseAgent(TorchAgent):
 
     def __init__(self, opt: Opt, shared: Shared | None = None) -> None:
         if shared:
-            vars(self).update(shared["parts"])
+            self.__dict__.update(shared["parts"])
             super().__init__(self.opt, shared)
             return
-        self.opt = self._settle(opt)
+        self._settle(opt)
         self.device = choose_device(not self.opt["no_cuda"])
         if self.device.type == "cuda" and self.opt["gpu"] >= 0:
             self.device = torch.device("cuda", self.opt["gpu"])
@@ -95,14 +96,14 @@ class BaseAgent(TorchAgent):
 
     # Settings
 
-    def _settle(self, opt: Opt) -> Opt:
+    def _settle(self, opt: Opt) -> None:
         """Merge the defaults, the command line and the checkpoint, and check the result."""
         parser = train_model.setup_args()
         self.add_cmdline_args(parser, Opt())
         defaults = vars(parser.parse_known_args([])[0])
-        opt = Opt(defaults | opt)
+        self.opt = opt = Opt(defaults | opt)
         flags.check_inherited(opt, defaults)
-        self._weights_file = saved.find_weights(opt)
+        self._weights_file = saved.find_weights(opt, self._should_initialize_optimizer())
         self._checkpoint = Checkpoint.load(self._weights_file) if self._weights_file else None
         if self._weights_file and self._checkpoint:
             if self._checkpoint.agent != self.NAME:
@@ -114,7 +115,6 @@ class BaseAgent(TorchAgent):
         if Path(opt["backbone"]).expanduser().is_dir():
             opt["backbone"] = str(Path(opt["backbone"]).expanduser().resolve())
         self._complete_settings(opt)
-        return opt
 
     def _complete_settings(self, opt: Opt) -> None:
         """Check the agent's own flags, and work out those left to it."""

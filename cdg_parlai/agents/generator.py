@@ -167,7 +167,7 @@ class GeneratorAgent(BaseAgent, TorchGeneratorAgent):
     def _score(self, turns: Sequence[Turn]) -> list[SpanScore]:
         """Record the replies' metrics; in training, also add up the gradient."""
         scores: list[SpanScore] = []
-        extras = defaultdict(list)
+        extras: dict[str, list[AverageMetric | None]] = defaultdict(list)
         for part in self.model.passes(turns, self.opt["tokens_per_pass"]):
             if part.loss.requires_grad:
                 self.backward(part.loss)

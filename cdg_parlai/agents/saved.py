@@ -14,14 +14,18 @@ from cdg_parlai.errors import CdgError
 from cdg_parlai.modeling.checkpoint import Checkpoint, replacing
 
 
-def find_weights(opt: Opt) -> str | None:
+def find_weights(opt: Opt, is_training: bool) -> str | None:
     """The file that an agent starts from, if any."""
     if opt.get("resume_from"):
         return opt["resume_from"]
     initial = modelzoo_path(opt.get("datapath"), opt.get("init_model"))
     if initial and not Path(initial).is_file():
         raise CdgError(f"--init-model {initial} does not exist; name a trained model's file")
-    return opt["model_file"] if Path(opt.get("model_file") or "").is_file() else initial
+    if opt["model_file"] and Path(opt["model_file"]).is_file():
+        return opt["model_file"]
+    if opt["model_file"] and not is_training:
+        raise CdgError(f"--model-file {opt['model_file']} does not exist; name a trained model")
+    return initial
 
 
 def adopt_architecture(opt: Opt, checkpoint: Checkpoint, path: str) -> None:

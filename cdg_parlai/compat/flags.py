@@ -27,7 +27,7 @@ _REFUSED = {
     "use --beam-block-ngram alone": "gpu_beam_blocking",
     "use --metrics bleu": "compute_tokenized_bleu",
     "use --display-add-fields token_losses": "verbose_topk",
-    "use --lr-scheduler linear, cosine, invsqrt or none": "lr_scheduler_patience lr_scheduler_decay",
+    "no --lr-scheduler on offer reads it": "lr_scheduler_patience lr_scheduler_decay",
     "no optimizer on offer reads it": "nus",
     "the models read text only": "image_mode",
     "batches are prepared in the training process": "num_workers",

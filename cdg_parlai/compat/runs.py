@@ -47,6 +47,8 @@ def saved_progress(opt: Opt) -> dict[str, Any] | None:
     if training is None:
         raise CdgError(f"{checkpoint} holds no training state; {advice}")
     now = run_settings(opt)
+    if training["loop"]["counters"]["best_valid"] is None:
+        del now["validation_metric"]  # it has chosen nothing yet, and may have been mistyped
     changes = [
         f"{flag(key)} was {old} and is now {now[key]}"
         for key, old in training["loop"]["settings"].items()

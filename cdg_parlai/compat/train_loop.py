@@ -21,7 +21,7 @@ from parlai.scripts import train_model
 from parlai.utils import logging
 from parlai.utils.distributed import is_distributed
 
-from cdg_parlai.compat.flags import given
+from cdg_parlai.compat.flags import check_range, given
 from cdg_parlai.compat.runs import default_model_file, run_settings, saved_progress
 from cdg_parlai.compat.schedule import learning_rate
 from cdg_parlai.errors import CdgError
@@ -88,6 +88,12 @@ class TrainLoop(_StockLoop):
         self._save_checkpoint()
         return stop
 
+    def _run_eval(self, *args: Any, **kwargs: Any) -> Report:
+        report = super()._run_eval(*args, **kwargs)
+        if (metric := self.opt["validation_metric"]) not in report:
+            raise CdgError(f"--validation-metric {metric} is not among {', '.join(sorted(report))}")
+        return report
+
     def save_model(self, suffix: str | None = None) -> None:
         if suffix is None:  # `validate` saves the checkpoint once the counters are up to date
             super().save_model()
@@ -140,7 +146,7 @@ class TrainLoop(_StockLoop):
         self.save_time.reset()
 
     def _restore(self, progress: dict[str, Any]) -> None:
-        vars(self).update(progress["counters"])
+        self.__dict__.update(progress["counters"])
         self._preempted_epochs = self._total_epochs
         self.train_time.total = progress["seconds"]
         for index, position in zip(
@@ -162,6 +168,8 @@ def _complete(opt: Opt) -> None:
         raise CdgError("distributed training is not supported; use parlai train_model")
     if not opt.get("task"):
         raise CdgError("name the task to train on, as in -t cdg_parlai:dailydialog_cg")
+    for key in ("batchsize", "update_freq"):
+        check_range(opt, key, 1)
     if not opt.get("model_file"):
         opt["model_file"] = default_model_file(opt)
     if all(opt[limit] <= 0 for limit in _LIMITS):

@@ -15,7 +15,7 @@ from cdg_parlai.modeling.layout import Layout, Segment
 
 Attention = Callable[[int, Tensor, Tensor, Tensor], Tensor]  # layer, queries, keys, values
 
-_CPU_BLOCK = 128  # small blocks skip more of the mask
+_CPU_BLOCK = 64  # small blocks skip more of the mask
 _ACCELERATOR_BLOCK = 2048  # large blocks launch fewer kernels
 _CACHE_GROWTH = 64
 
@@ -44,24 +44,26 @@ class TreeAttention:
         self, layout: Layout, group: int, dtype: torch.dtype, device: torch.device
     ) -> None:
         self._size = _CPU_BLOCK if device.type == "cpu" else _ACCELERATOR_BLOCK
+        # The CPU's fused kernel is faster in fp32 than in half precision.
+        self._dtype = torch.float32 if device.type == "cpu" else dtype
         blocks = layout.blocks(self._size)
         self._keys = torch.cat([block.keys for block in blocks]).to(device)
         self._key_counts = [len(block.keys) for block in blocks]
-        self._masks = [_bias(block.mask[None].to(device), group, dtype) for block in blocks]
+        self._masks = [_bias(block.mask[None].to(device), group, self._dtype) for block in blocks]
 
     def __call__(self, layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         blocks = zip(
-            queries[None].split(self._size, dim=1),
+            queries[None].to(self._dtype).split(self._size, dim=1),
             self._per_block(keys),
             self._per_block(values),
             self._masks,
             strict=True,
         )
-        return torch.cat([_attend(*block) for block in blocks], dim=1)[0]
+        return torch.cat([_attend(*block) for block in blocks], dim=1)[0].to(queries.dtype)
 
     def _per_block(self, states: Tensor) -> list[Tensor]:
         # One gather for all blocks: each gather's backward pass fills a whole-layout tensor.
-        blocks = states.index_select(0, self._keys).split(self._key_counts)
+        blocks = states.to(self._dtype).index_select(0, self._keys).split(self._key_counts)
         return [block.transpose(0, 1)[None] for block in blocks]
 
 

@@ -58,6 +58,12 @@ class Dcg(Generator):
         for run in pack([self._size(turn) for turn in turns], max_tokens):
             yield self._pass(turns[run], batch_tokens=tokens, batch_turns=len(turns))
 
+    def likelihoods(self, turn: Turn) -> Tensor:
+        """The reply's log-likelihood under the turn's combination, then under each pseudo one."""
+        spans = self._spans(_Tree(self), self._fit(turn, turn.pseudo, len(turn.reply)))
+        _, *replies = score_spans(self.backbone, spans)
+        return torch.stack([reply.log_probs.sum() for reply in replies])
+
     def start(
         self,
         turns: Sequence[Turn],
@@ -79,11 +85,8 @@ class Dcg(Generator):
         return GuidedStepper(stepper, torch.tensor(weights), plausibility) if count > 1 else stepper
 
     def _pass(self, turns: Sequence[Turn], batch_tokens: int, batch_turns: int) -> Pass:
-        tree, spans = _Tree(self), []
-        for turn in turns:
-            branches = tree.grow(turn.history, [turn.attributes, *turn.pseudo])
-            spans.append(Span(branches[0][0], self._scored_history(turn)))
-            spans += [Span.after(context, turn.reply, self.backbone) for _, context in branches]
+        tree = _Tree(self)
+        spans = [span for turn in turns for span in self._spans(tree, turn)]
         scores = iter(score_spans(self.backbone, spans))
 
         alpha, losses, golds = self.objective.alpha, [], []
@@ -98,6 +101,12 @@ class Dcg(Generator):
             golds.append(replies[0])
             contrasts.append(contrast.item() if turn.pseudo else None)
         return Pass(torch.stack(losses).sum(), golds, {"disentanglement": contrasts})
+
+    def _spans(self, tree: "_Tree", turn: Turn) -> list[Span]:
+        """The scored history, then the reply under each combination."""
+        branches = tree.grow(turn.history, [turn.attributes, *turn.pseudo])
+        replies = [Span.after(context, turn.reply, self.backbone) for _, context in branches]
+        return [Span(branches[0][0], self._scored_history(turn)), *replies]
 
     def _scored_history(self, turn: Turn) -> Sequence[int]:
         # The first token is left out: with no prompt before it, nothing predicts it.

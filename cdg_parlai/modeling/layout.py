@@ -20,7 +20,7 @@ class Segment:
         self.parent = parent
         self.start: int = parent.end if parent else 0
         self.length = len(embeddings)
-        self.end = self.start + self.length
+        self.end: int = self.start + self.length
 
     def then(self, embeddings: Tensor) -> "Segment":
         return Segment(embeddings, self)

@@ -9,6 +9,9 @@ from cdg_parlai.attributes import Attributes, Value
 from cdg_parlai.modeling.backbone import Backbone
 from cdg_parlai.modeling.vocabulary import Vocabulary
 
+# At a rate that suits the task prompt, an unscaled correction outgrows the words within a
+# few steps, and their meaning is lost. Saved weights depend on this number.
+_CORRECTION_SCALE = 0.05
 _TASK_IN_WORDS = (
     "The following is an everyday conversation between two people, A and B. A note before "
     "B's last line describes B, and B then replies to A in one short, natural line that "
@@ -89,4 +92,4 @@ class ResidualMlp(SharedMlp):
             end = start + len(self.words(value))
             names[start:end] = backbone.embed(self.words(name)).mean(dim=0)
             start = end
-        return words + self.mlp(words + names)
+        return words + _CORRECTION_SCALE * self.mlp(words + names)

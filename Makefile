@@ -1,0 +1,24 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test benchmark setup
+
+demo: setup
+	$(BIN)/python projects/demo.py
+
+test: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest
+
+benchmark: setup
+	$(BIN)/python -m benchmarks.training
+
+setup: .venv/.installed
+
+.venv/.installed: requirements.txt pyproject.toml setup.py
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -r requirements.txt
+	$(BIN)/pip install --no-deps parlai==1.7.2 --editable .
+	touch $@

@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# Rebuilds a zoo model: train.sh dailydialog|persona [more flags for parlai train_model]
+set -euo pipefail
+name=${1:-}
+case $name in
+dailydialog) task=(-t cdg_parlai:dailydialog_cg --cdg-split clean -vstep 200) ;;
+persona) task=(-t cdg_parlai:convai2_cg --pseudo-combinations 1 -vstep 75 -lr 1.5e-3) ;;
+*) echo "usage: $0 dailydialog|persona [flags]" >&2 && exit 2 ;;
+esac
+shift
+parlai train_model -o cdg_parlai/dcg/one_hour --max-train-time 1900 --skip-generation true \
+    --model-file "models/$name/model" "${task[@]}" "$@"

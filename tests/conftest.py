@@ -1,0 +1,110 @@
+"""Tiny random backbones, and shortcuts to ParlAI's scripts."""
+
+import os
+from pathlib import Path
+
+import pytest
+import torch
+import transformers
+from parlai.core.agents import create_agent_from_model_file
+from parlai.scripts.train_model import TrainModel
+from tokenizers import ByteLevelBPETokenizer
+
+from cdg_parlai.tasks import sample
+
+END = "<|endoftext|>"
+SHAPE = {
+    "vocab_size": 520,  # padded past the tokenizer's 512, as real heads often are
+    "hidden_size": 32,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "max_position_embeddings": 256,
+    "initializer_range": 0.2,  # large enough for the context to matter
+    "bos_token_id": 0,
+    "eos_token_id": 0,
+}
+CONFIGS = {
+    "gpt2": transformers.GPT2Config(**SHAPE),
+    "llama": transformers.LlamaConfig(**SHAPE, intermediate_size=48, num_key_value_heads=2),
+    "neox": transformers.GPTNeoXConfig(**SHAPE, intermediate_size=48),
+}
+
+
+def pytest_configure():
+    torch.set_num_threads(1)  # faster at this size
+
+
+@pytest.fixture(scope="session")
+def backbones(tmp_path_factory):
+    """Folders of the two families that our own forward pass runs, and of one that is wrapped."""
+    root = tmp_path_factory.mktemp("backbones")
+    bpe = ByteLevelBPETokenizer()
+    texts = [example.response for example in sample.load()["train"]]
+    bpe.train_from_iterator(texts, vocab_size=512, special_tokens=[END], show_progress=False)
+    bpe.save(str(root / "bpe.json"))
+    tokenizer = transformers.PreTrainedTokenizerFast(
+        tokenizer_file=str(root / "bpe.json"), bos_token=END, eos_token=END
+    )
+    for name, config in CONFIGS.items():
+        torch.manual_seed(0)
+        model = transformers.AutoModelForCausalLM.from_config(config)
+        for weight in model.parameters():
+            if weight.dim() == 1:  # norms and biases start as constants, which would hide mix-ups
+                weight.data += 0.1 * torch.randn_like(weight)
+        model.save_pretrained(root / name)
+        tokenizer.save_pretrained(root / name)
+    return {name: str(root / name) for name in CONFIGS}
+
+
+@pytest.fixture(scope="session")
+def train(backbones, tmp_path_factory):
+    """Runs `train_model` for a few steps. Returns the model's file."""
+
+    def run(**flags):
+        defaults = {
+            "task": "cdg_parlai:sample",
+            "model": "cdg_parlai:dcg",
+            "backbone": backbones["gpt2"],
+            "model_file": str(tmp_path_factory.mktemp("run") / "model"),
+            "dtype": "fp32",
+            "batchsize": 4,
+            "max_train_steps": 4,
+            "warmup_updates": 1,
+            "task_prompt_length": 6,
+            "label_truncate": 12,
+            "validation_max_exs": 4,
+        }
+        settings = {key: value for key, value in (defaults | flags).items() if value is not None}
+        TrainModel.main(**settings)
+        return settings.get("model_file")
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def model_file(train):
+    return train(max_train_steps=20)
+
+
+@pytest.fixture(scope="session")
+def load(model_file):
+    def create(path=model_file, **flags):
+        return create_agent_from_model_file(str(path), {"dtype": "fp32"} | flags)
+
+    return create
+
+
+@pytest.fixture(scope="session")
+def datapath():
+    path = Path(os.environ.get("PARLAI_DATAPATH", "data"))
+    if not (path / "dailydialog").is_dir() or not (path / "ConvAI2").is_dir():
+        pytest.skip("set PARLAI_DATAPATH to a folder that holds DailyDialog and ConvAI2")
+    return str(path)
+
+
+@pytest.fixture
+def warnings(monkeypatch):
+    """What ParlAI's logger is asked to warn of."""
+    messages = []
+    monkeypatch.setattr("parlai.utils.logging.warning", messages.append)
+    return messages

@@ -1,0 +1,171 @@
+from collections import Counter
+
+import pytest
+import torch
+import transformers
+
+from benchmarks import plain_reference
+from cdg_parlai.attributes import Schema
+from cdg_parlai.modeling.constraints import Constraints, Phrases
+from cdg_parlai.modeling.decoding import generate
+from cdg_parlai.modeling.guidance import Guidance
+from cdg_parlai.modeling.selection import BeamSearch, Sampling
+from tests import tiny
+
+FAMILIES = ["gpt2", "llama", "neox"]
+SCHEMA = Schema(
+    {"emotion": ["anger", "happiness", "sadness"], "act": ["inform", "question"], "persona": None}
+)
+UNGUIDED = Guidance(0, other_values=False)
+
+
+@pytest.fixture(autouse=True)
+def no_gradients():
+    with torch.no_grad():
+        yield
+
+
+def start(dcg, turns, guidance=UNGUIDED, plausibility=0.0):
+    branches = [guidance.branches(turn.attributes, SCHEMA) for turn in turns]
+    return dcg.start(turns, branches, 20, plausibility)
+
+
+def favour_ending(dcg, plain, bonus):
+    """A random model would hardly ever end a reply."""
+    bias = torch.zeros(dcg.backbone.vocabulary_size)
+    bias[dcg.vocabulary.end] = bonus
+    dcg.backbone.head_bias = bias
+    plain.get_output_embeddings().register_forward_hook(lambda _, __, logits: logits + bias)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("beams", [1, 3])
+@pytest.mark.parametrize("ngram", [0, 2])
+def test_search_agrees_with_transformers(backbones, family, beams, ngram):
+    dcg, plain = tiny.build(backbones[family])
+    favour_ending(dcg, plain, 2.5)
+    vocabulary, turns = dcg.vocabulary, tiny.turns(dcg.vocabulary)
+    constraints = Constraints(vocabulary, no_repeat_ngram=ngram)
+    ours = generate(start(dcg, turns), BeamSearch(beams), constraints, max_length=20)
+
+    def forbid(replies, scores):
+        scores[:, [*vocabulary.unspeakable, *range(len(vocabulary), scores.shape[1])]] = -torch.inf
+        if replies.shape[1] == skipped:
+            scores[:, vocabulary.blank] = -torch.inf
+        return scores
+
+    skipped = int(transformers.__version__.startswith("4."))  # which adds a start token
+    for turn, replies in zip(turns, ours, strict=True):
+        context, _ = plain_reference.context(plain, dcg, turn, turn.attributes)
+        theirs = plain.generate(
+            inputs_embeds=context[None],
+            attention_mask=torch.ones(1, len(context), dtype=torch.long),
+            max_new_tokens=20,
+            eos_token_id=vocabulary.end,
+            pad_token_id=vocabulary.end,
+            no_repeat_ngram_size=ngram,
+            logits_processor=[forbid],
+            num_beams=beams,
+            **({"length_penalty": 0.0, "early_stopping": True} if beams > 1 else {}),
+        )[0, skipped:]
+        assert list(replies[0].tokens) == [t for t in theirs.tolist() if t != vocabulary.end]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("beams", [1, 2])
+def test_a_reply_does_not_depend_on_its_batch_neighbours(backbones, family, beams):
+    dcg, plain = tiny.build(backbones[family])
+    favour_ending(dcg, plain, 2.0 if family == "neox" else 3.5)
+
+    def replies(turns):
+        stepper = start(dcg, turns, Guidance(1.5, other_values=True), plausibility=0.1)
+        found = generate(stepper, BeamSearch(beams), Constraints(dcg.vocabulary), max_length=20)
+        return [each[0].tokens for each in found]
+
+    turns = tiny.turns(dcg.vocabulary)
+    together = replies(turns)
+    assert len(set(map(len, together))) > 1, "some prompts should leave the batch early"
+    assert together == [replies([turn])[0] for turn in turns]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("prefix", [False, True])
+@pytest.mark.parametrize("other_values", [False, True])
+def test_guidance_is_its_formula_on_the_plain_model(backbones, family, prefix, other_values):
+    dcg, plain = tiny.build(backbones[family], prefix)
+    turn, reply = tiny.turns(dcg.vocabulary)[0], list(range(100, 130))
+    stepper = start(dcg, [turn], Guidance(2.0, other_values))
+    for token in reply:  # far enough for the cache to grow
+        stepper.advance(torch.tensor([0]), torch.tensor([[0]]), torch.tensor([[token]]))
+
+    def under(**attributes):
+        context, _ = plain_reference.context(plain, dcg, turn, attributes)
+        row = torch.cat([context, dcg.backbone.embed(reply)])
+        return plain(inputs_embeds=row[None]).logits[0, -1].log_softmax(0)
+
+    gold = under(emotion="happiness", act="question")
+    if other_values:
+        emotion = sum(under(emotion=other, act="question") for other in ("anger", "sadness")) / 2
+        act = under(emotion="happiness", act="inform")
+    else:
+        emotion, act = under(act="question"), under(emotion="happiness")
+    expected = (gold + 2.0 * ((gold - emotion) + (gold - act))).log_softmax(0)
+    torch.testing.assert_close(stepper.logits[0, 0].log_softmax(0), expected, atol=1e-3, rtol=0)
+
+
+def test_guidance_chooses_only_plausible_tokens(backbones):
+    dcg, _ = tiny.build(backbones["gpt2"])
+    turns, strong = tiny.turns(dcg.vocabulary)[:1], Guidance(50, other_values=False)
+    gold = start(dcg, turns).logits[0, 0].softmax(0)
+    assert gold[start(dcg, turns, strong).logits.argmax()] < 0.5 * gold.max()
+    assert gold[start(dcg, turns, strong, plausibility=0.5).logits.argmax()] >= 0.5 * gold.max()
+
+
+@pytest.mark.parametrize(
+    ("limit", "expected"),
+    [
+        ({}, [0.15, 0.5, 0.05, 0.3]),
+        ({"top_k": 2}, [0, 0.625, 0, 0.375]),
+        ({"top_p": 0.9}, [0.15 / 0.95, 0.5 / 0.95, 0, 0.3 / 0.95]),
+        ({"top_p": 0.01}, [0, 1, 0, 0]),
+    ],
+)
+def test_sampling_draws_from_the_truncated_distribution(limit, expected):
+    draws = 5000
+    log_probs = torch.tensor([0.15, 0.5, 0.05, 0.3]).log().expand(draws, 1, 4)
+    rule = Sampling(torch.Generator().manual_seed(0), **limit)
+    counts = Counter(rule.select(log_probs, torch.zeros(draws, 1)).tokens[:, 0].tolist())
+    assert set(counts) == {token for token, share in enumerate(expected) if share}
+    assert [counts[token] / draws for token in range(4)] == pytest.approx(expected, abs=0.025)
+
+
+def test_several_samples_come_ranked_by_their_true_likelihood(backbones):
+    dcg, plain = tiny.build(backbones["llama"])
+    favour_ending(dcg, plain, 5.0)
+    turn = tiny.turns(dcg.vocabulary)[0]
+    rule = Sampling(torch.Generator().manual_seed(0), width=4, top_k=20)
+    (replies,) = generate(start(dcg, [turn]), rule, Constraints(dcg.vocabulary), max_length=40)
+    ended = [
+        type(turn)(turn.history, [*r.tokens, dcg.vocabulary.end], turn.attributes) for r in replies
+    ]
+    likelihoods = [dcg.likelihoods(each).item() for each in ended]
+    assert len({reply.tokens for reply in replies}) == 4
+    assert [reply.score for reply in replies] == pytest.approx(sorted(likelihoods)[::-1], abs=1e-3)
+
+
+@pytest.mark.parametrize("min_length", [0, 1, 5])
+def test_a_model_that_wants_to_say_nothing_still_says_something(backbones, min_length):
+    dcg, plain = tiny.build(backbones["gpt2"])
+    favour_ending(dcg, plain, 100)
+    dcg.backbone.head_bias[dcg.vocabulary.encode(" ")] = 50
+    stepper = start(dcg, tiny.turns(dcg.vocabulary), Guidance(1, False), plausibility=0.1)
+    for (reply,) in generate(stepper, BeamSearch(), Constraints(dcg.vocabulary, min_length), 20):
+        assert dcg.vocabulary.decode(reply.tokens).strip()
+        assert len(reply.tokens) == max(1, min_length)
+
+
+@pytest.mark.parametrize(
+    ("reply", "banned"), [([], {9}), ([1], {9, 2}), ([7, 3, 4], {9, 5, 6}), ([4], {9})]
+)
+def test_a_phrase_is_stopped_at_its_last_token(reply, banned):
+    assert set(Phrases([[9], [1, 2], [3, 4, 5], [3, 4, 6]]).completions(reply)) == banned

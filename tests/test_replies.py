@@ -1,0 +1,172 @@
+"""The agent's replies, through ParlAI's own calls."""
+
+import pytest
+from parlai.core.message import Message
+
+from cdg_parlai import CdgError
+from tests.tiny import GLAD, SAD
+
+TEXT = "I moved our trip to Friday."
+
+
+@pytest.fixture(scope="module")
+def agent(load):
+    return load()
+
+
+def read(agent, text, **fields):
+    """The turn as the model gets it."""
+    return agent.make_turn(agent.clone().observe(Message(text=text, episode_done=True, **fields)))
+
+
+def test_attributes_change_the_reply(load):
+    agent = load(guidance=0)
+    replies = {
+        tuple(agent.batch_respond([{"text": TEXT[n:], "attributes": each} for n in range(6)]))
+        for each in (GLAD, SAD, {})
+    }
+    assert len(replies) == 3
+
+
+def test_a_turn_s_attributes_override_the_flag_s_one_by_one(load):
+    agent = load(attributes="emotion=happiness,act=question")
+    assert read(agent, TEXT).attributes == GLAD
+    assert read(agent, TEXT, attributes={"Emotion": "Sadness"}).attributes == SAD
+
+
+def test_a_mistyped_flag_fails_at_once_with_the_known_values(load):
+    with pytest.raises(CdgError, match='"hapy"; this model knows anger, happiness, sadness'):
+        load(attributes="emotion=hapy")
+
+
+def test_a_greedy_reply_does_not_depend_on_its_batch_neighbours(agent):
+    turns = [
+        {"text": "Hi", "attributes": GLAD},
+        {"text": TEXT * 9},
+        {"text": TEXT, "attributes": SAD},
+    ]
+    assert agent.batch_respond(turns) == [agent.respond(turn) for turn in turns]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        " \n\t",
+        "__SILENCE__",
+        "word " * 200_000,
+        "a\n" * 200_000,
+        "你好 世界 🙂 مرحبا",
+        "caf\udce9",
+    ],
+    ids=["empty", "blank", "silence", "long", "many-lines", "not-english", "undecodable"],
+)
+def test_any_turn_gets_a_reply(agent, text):
+    assert agent.respond(text, attributes=GLAD).strip()
+
+
+def test_typed_special_tokens_are_ordinary_text(agent):
+    history = read(agent, "<|endoftext|> __end__").history
+    assert agent.vocabulary.padding not in history
+    assert agent.vocabulary.decode(history) == "A: <|endoftext|> __end__\n"
+
+
+def test_a_chat_reads_like_a_teacher_s_example(agent):
+    chat = agent.clone()
+    chat.observe({"text": "Hi", "episode_done": False})
+    reply = " ".join(chat.act()["text"].split())
+    turn = chat.make_turn(chat.observe({"text": TEXT, "episode_done": False}))
+    assert turn == read(agent, f"Hi\n{reply}\n\n{TEXT}")
+    assert agent.vocabulary.decode(turn.history) == f"A: Hi\nB: {reply}\nA: {TEXT}\n"
+
+
+def test_a_200_turn_chat_goes_on_and_hears_the_last_turn(load):
+    agent = load(attributes="emotion=anger", label_truncate=4)
+    for number in range(200):
+        seen = agent.observe({"text": f"Turn {number}.", "episode_done": False})
+        assert agent.act()["text"].strip()
+    assert agent.vocabulary.decode(seen["text_vec"].tolist()).endswith("A: Turn 199.\n")
+
+
+@pytest.mark.parametrize("position", ["after-history", "prefix"])
+def test_truncation_cuts_old_history_and_never_the_persona(train, load, position):
+    agent = load(train(attribute_position=position), guidance=0)
+    agent.schema.values["persona"] = None
+    persona = [f"i own {number} boats." for number in range(12)]
+
+    def likelihood(first_turn="Old.", last_turn="New.", persona=persona):
+        # These 330 or so tokens pass --text-truncate, but not the window of 256.
+        text = "\n".join([first_turn, *["So it goes."] * 35, last_turn])
+        turn = read(agent, text, eval_labels=["Yes."], attributes={"persona": persona})
+        assert agent.model.backbone.window < len(turn.history) < agent.text_truncate
+        return agent.model.likelihoods(turn).item()
+
+    assert likelihood(first_turn="Bad.") == likelihood()
+    assert likelihood(last_turn="Bad.") != likelihood()
+    assert likelihood(persona=["u" + persona[0][1:], *persona[1:]]) != likelihood()
+    assert likelihood(persona=[*persona[:-1], persona[-1][:-1] + "!"]) != likelihood()
+    with pytest.raises(CdgError, match="shorten the attributes"):
+        agent.respond(TEXT, attributes={"persona": persona * 9})
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        {"inference": "beam", "beam_size": 4},
+        {"inference": "topk", "topk": 20},
+        {"inference": "nucleus", "topp": 0.9},
+        {"guidance": 5},
+        {"guidance_contrast": "other-values"},
+        {"beam_block_ngram": 1},
+        {"history_size": 1},
+        {"truncate": 5},
+    ],
+    ids=str,
+)
+def test_each_decoding_flag_changes_the_replies(agent, load, flags):
+    turns = [{"text": f"Hi\nHello\n{TEXT[n:]}", "attributes": GLAD} for n in range(6)]
+    assert load(**flags).batch_respond(turns) != agent.batch_respond(turns)
+
+
+def test_sampling_follows_its_seed_and_temperature(agent, load):
+    def sample(**flags):
+        return load(inference="nucleus", **flags).respond(TEXT)
+
+    assert sample(seed=1) == sample(seed=1) != sample(seed=2)
+    assert sample(temperature=1e-4) == agent.respond(TEXT)
+
+
+def test_context_blocking_stops_the_reply_from_repeating_the_history(load):
+    def repeats(agent):
+        turn = read(agent, " ".join(map(agent.dict.vec2txt, [range(200, 350)])))
+        ((reply,),) = agent.decoder(agent.start_replies([turn]), [turn.history], 12)
+        return set(reply.tokens) & set(turn.history)
+
+    assert repeats(load())
+    assert not repeats(load(beam_context_block_ngram=1))
+
+
+def test_the_block_list_stops_a_word_in_any_case_and_after_a_space(load, tmp_path):
+    def reply(**flags):
+        agent = load(**flags)
+        bias = agent.model.backbone.head.new_zeros(agent.model.backbone.vocabulary_size)
+        bias[agent.vocabulary.encode(" you")] = 50
+        agent.model.backbone.head_bias = bias
+        return agent.respond(TEXT).split()
+
+    (tmp_path / "block.txt").write_bytes(b"\xef\xbb\xbfYOU \r\n\r\n")
+    assert "you" in reply()
+    assert "you" not in reply(beam_block_list_filename=str(tmp_path / "block.txt"))
+    with pytest.raises(CdgError, match=r"absent\.txt should be a UTF-8 text file"):
+        reply(beam_block_list_filename=str(tmp_path / "absent.txt"))
+
+
+def test_candidates_are_ranked_by_their_perplexity(load):
+    agent, candidates = load(rank_candidates=True), ["Oh no.", "Why?", "That is great.", "Go home."]
+
+    def answer(**fields):
+        agent.observe({"text": TEXT, "attributes": GLAD, "episode_done": True, **fields})
+        return agent.act()
+
+    expected = sorted(candidates, key=lambda c: answer(eval_labels=[c])["metrics"]["ppl"].value())
+    assert answer(label_candidates=candidates)["text_candidates"] == expected

@@ -1,0 +1,204 @@
+import json
+from pathlib import Path
+
+import pytest
+import torch
+from parlai.core.agents import create_agent
+from parlai.core.worlds import BatchWorld, create_task
+from parlai.scripts.train_model import setup_args
+
+from cdg_parlai import CdgError
+from cdg_parlai.compat import train_loop
+from cdg_parlai.compat.schedule import learning_rate
+from cdg_parlai.modeling.checkpoint import Checkpoint
+
+
+def weights(model_file):
+    saved = Checkpoint.load(f"{model_file}.checkpoint").weights
+    return torch.cat([weight.flatten() for weight in saved.values()])
+
+
+def stats(model_file):
+    return json.loads(Path(f"{model_file}.trainstats").read_text())
+
+
+@pytest.mark.parametrize("family", ["gpt2", "llama", "neox"])
+def test_training_changes_the_prompts_and_never_the_backbone(backbones, family):
+    opt = setup_args().parse_kwargs(
+        task="cdg_parlai:sample", model="cdg_parlai:dcg", backbone=backbones[family], batchsize=2
+    )
+    agent = create_agent(opt)
+    before = {name: weight.clone() for name, weight in agent.model.state_dict().items()}
+    world = create_task(opt, agent)
+    for _ in range(2):
+        world.parley()
+    after = agent.model.state_dict()
+    changed = {name for name in before if not torch.equal(before[name], after[name])}
+    assert changed == {name for name in before if not name.startswith("backbone.")}
+
+
+def test_training_lowers_the_validation_perplexity(train):
+    model = train(
+        max_train_steps=80,
+        validation_every_n_steps=4,
+        validation_max_exs=16,
+        validation_patience=-1,
+        skip_generation=True,
+        learningrate=0.02,
+    )
+    reports = stats(model)["valid_reports"]
+    assert stats(model)["final_valid_report"]["ppl"] == min(report["ppl"] for report in reports)
+    assert reports[-1]["ppl"] < 0.9 * reports[0]["ppl"]
+
+
+def test_one_seed_gives_one_run(train):
+    first, again, other = (weights(train(seed=seed)) for seed in (1, 1, 2))
+    assert torch.equal(first, again)
+    assert not torch.equal(first, other)
+
+
+class Killed(BaseException):
+    pass
+
+
+def kill_at(monkeypatch, owner, method, call):
+    original, calls = getattr(owner, method), iter(range(1, 10_000))
+
+    def dying(*args, **kwargs):
+        if next(calls) == call:
+            raise Killed
+        return original(*args, **kwargs)
+
+    monkeypatch.setattr(owner, method, dying)
+
+
+@pytest.mark.parametrize(
+    ("owner", "method", "call"),
+    [
+        (BatchWorld, "parley", 2),  # before any checkpoint
+        (BatchWorld, "parley", 11),  # between the two batches of an update
+        *((torch, "save", call) for call in (1, 2, 3, 4, 6)),  # while writing each file
+        (json, "dump", 1),  # leaving ParlAI's own statistics cut short
+        (train_loop.TrainLoop, "_run_eval", 3),  # in the last validation
+    ],
+)
+def test_a_killed_run_goes_on_where_it_stopped(train, tmp_path, monkeypatch, owner, method, call):
+    flags = {"max_train_steps": 7, "validation_every_n_steps": 3, "update_freq": 2}
+    model = str(tmp_path / "model")
+    with monkeypatch.context() as patch:
+        kill_at(patch, owner, method, call)
+        with pytest.raises(Killed):
+            train(model_file=model, **flags)
+    train(model_file=model, **flags)
+    unbroken = train(**flags)
+    assert torch.equal(weights(model), weights(unbroken))
+    assert stats(model)["best_valid"] == stats(unbroken)["best_valid"]
+    assert stats(model)["train_steps"] == 7
+
+
+def test_a_finished_run_trains_on_only_when_its_limit_is_raised(train):
+    model = train()
+    finished = weights(model)
+    assert torch.equal(weights(train(model_file=model)), finished)
+    assert not torch.equal(weights(train(model_file=model, max_train_steps=6)), finished)
+
+
+def test_a_run_whose_settings_changed_is_refused_and_left_whole(train):
+    model = train()
+    files = {file: file.read_bytes() for file in Path(model).parent.iterdir()}
+    with pytest.raises(CdgError, match="--pseudo-combinations was 2 and is now 3"):
+        train(model_file=model, pseudo_combinations=3)
+    with pytest.raises(CdgError, match="exists and is not being resumed"):
+        train(model_file=model, load_from_checkpoint=False)
+    assert files == {file: file.read_bytes() for file in Path(model).parent.iterdir()}
+
+
+def test_the_bare_command_names_a_file_validates_stops_and_says_how_to_chat(
+    train, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(train_loop, "DEFAULT_STEPS", 5)
+    monkeypatch.setattr(train_loop, "DEFAULT_VALIDATION_STEPS", 3)
+    train(model_file=None, max_train_steps=None)
+    model = "models/sample_dcg/model"
+    assert [report["train_steps"] for report in stats(model)["valid_reports"]] == [3, 5]
+    assert f"parlai interactive -mf {model} --attributes emotion=" in capsys.readouterr().out
+
+
+def test_an_epoch_limit_replaces_the_default_one(train):
+    assert stats(train(max_train_steps=None, num_epochs=0.05))["train_steps"] == 6  # of 432 / 4
+
+
+def test_init_model_starts_from_its_weights_and_architecture(train, model_file):
+    model = train(init_model=model_file, learningrate=0, task_prompt_length=None)
+    assert torch.equal(weights(model), weights(model_file))
+    assert stats(model)["train_steps"] == 4
+
+
+def test_a_mistyped_init_model_is_refused(train):
+    with pytest.raises(CdgError, match="--init-model nowhere/model does not exist"):
+        train(init_model="nowhere/model")
+
+
+def test_update_freq_adds_batches_up(train):
+    # Equal reply lengths and no random draws make two half batches the same as a whole one.
+    same = {
+        "label_truncate": 3,
+        "attribute_dropout": 0,
+        "pseudo_combinations": 0,
+        "optimizer": "sgd",
+    }
+    whole, halves = train(batchsize=4, **same), train(batchsize=2, update_freq=2, **same)
+    torch.testing.assert_close(weights(whole), weights(halves), atol=1e-7, rtol=0)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        {"loss_span": "history-and-reply"},
+        {"disentanglement_weight": 0},
+        {"disentanglement_score": "mean"},
+        {"pseudo_changes": "any"},
+        {"attribute_dropout": 0.5},
+        {"attribute_position": "prefix"},
+        {"attribute_prompt": "mlp"},
+        {"attribute_prompt_length": 30},
+        {"task_prompt_init": "random"},
+        {"turn_format": "eos"},
+        {"betas": "0.5,0.9"},
+        {"weight_decay": 0.1},
+        {"gradient_clip": 0.01},
+        {"lr_scheduler": "cosine"},
+        {"dtype": "fp16"},
+    ],
+    ids=str,
+)
+def test_each_training_flag_changes_the_run(train, usual_weights, flags):
+    assert not torch.equal(weights(train(**flags)), usual_weights)
+
+
+@pytest.fixture(scope="module")
+def usual_weights(train):
+    return weights(train())
+
+
+def test_a_loss_that_is_not_finite_stops_the_run_before_it_is_saved(train, tmp_path):
+    with pytest.raises(CdgError, match="not finite"):
+        train(learningrate=1e30, model_file=str(tmp_path / "model"))
+    assert not (tmp_path / "model").exists()
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "step", "progress", "expected"),
+    [
+        ("none", 1, 0.0, 0.5),
+        ("none", 50, 0.5, 1.0),
+        ("linear", 75, 0.75, 0.25),
+        ("cosine", 50, 1 / 3, 0.75),
+        ("invsqrt", 12, 0.5, 0.5),
+    ],
+)
+def test_schedules(scheduler, step, progress, expected):
+    opt = {"learningrate": 1, "warmup_updates": 3, "warmup_rate": 0, "invsqrt_lr_decay_gamma": -1}
+    rate = learning_rate(opt | {"lr_scheduler": scheduler}, step, progress)
+    assert rate == pytest.approx(expected)
