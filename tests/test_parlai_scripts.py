@@ -125,6 +125,8 @@ def test_scoring_on_another_split_than_in_training_warns(train, datapath, warnin
         {"disentanglement_weight": 2},
         {"text_truncate": 0},
         {"update_freq": 0},
+        {"dict_file": "words.dict"},
+        {"save_after_valid": False},
         {"validation_metric": "bleu9"},
     ],
     ids=str,
@@ -142,10 +144,10 @@ def test_a_flag_that_has_no_effect_says_so(load, warnings):
 def test_every_inherited_agent_flag_is_accounted_for():
     parser = ParlaiParser(add_parlai_args=False)
     TorchGeneratorAgent.add_cmdline_args(parser)
-    working = """help interactive_mode gpu no_cuda dict_file rank_candidates skip_generation
+    working = """help interactive_mode gpu no_cuda rank_candidates skip_generation
         optimizer learningrate gradient_clip weight_decay warmup_updates warmup_rate update_freq
         truncate use_reply beam_block_list_filename""".split()  # noqa: SIM905
-    refused = " ".join(inherited._REFUSED.values()).split()
+    refused = ["dict_file", *" ".join(inherited._REFUSED.values()).split()]
     known = {*working, *refused, *inherited._CHOICES, *inherited._DEPENDENT}
     assert {action.dest for action in parser._actions} - known <= set(cdg_parlai.dcg.REMEMBERED)
 

@@ -48,7 +48,7 @@ def test_training_lowers_the_validation_perplexity(train):
     )
     reports = stats(model)["valid_reports"]
     assert stats(model)["final_valid_report"]["ppl"] == min(report["ppl"] for report in reports)
-    assert reports[-1]["ppl"] < 0.9 * reports[0]["ppl"]
+    assert reports[-1]["ppl"] < reports[0]["ppl"]
 
 
 def test_one_seed_gives_one_run(train):

@@ -156,7 +156,8 @@ class GeneratorAgent(BaseAgent, TorchGeneratorAgent):
         return output
 
     def write_replies(self, batch: Batch) -> dict[str, Any]:
-        histories = batch.get("full_text_vec", batch.text_vec).tolist()
+        padded = batch.get("full_text_vec", batch.text_vec)
+        histories = [row[row != self.NULL_IDX].tolist() for row in padded]
         stepper = self.start_replies(batch.turns)
         replies = self.decoder(stepper, histories, self.label_truncate)
         lengths = [len(best.tokens) for best, *_ in replies]

@@ -30,7 +30,11 @@ class _AliasLoader:
 
 class _OptLoader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
-        super().exec_module(module)
+        import warnings
+
+        with warnings.catch_warnings():  # or every command opens with this warning
+            warnings.filterwarnings("ignore", "pkg_resources is deprecated")
+            super().exec_module(module)
         import_module("cdg_parlai.compat.presets").extend(module.Opt)
 
 

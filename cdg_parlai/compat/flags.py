@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Mapping
 from typing import Any
 
+import torch
 from parlai.core.opt import Opt
 from parlai.core.params import ParlaiParser
 from parlai.utils import logging
@@ -67,6 +68,11 @@ def check_inherited(opt: Opt, defaults: Mapping[str, Any]) -> None:
         for key in keys.split():
             if key in opt and opt[key] != defaults.get(key, opt[key]):
                 raise CdgError(f"{flag(key)} is not supported: {advice}")
+    for key in ("dict_file", "dict_class"):  # ParlAI fills these in, so only the source tells
+        if given(opt).get(key):
+            raise CdgError(f"{flag(key)} is not supported: the backbone brings its own tokenizer")
+    if opt["gpu"] >= 0 and not torch.cuda.is_available():
+        raise CdgError(f"--gpu {opt['gpu']} needs CUDA, which is not available; leave the flag out")
     for key, choices in _CHOICES.items():
         if opt[key] not in choices:
             raise CdgError(f"{flag(key)} {opt[key]} is not supported: use {', '.join(choices)}")

@@ -66,7 +66,7 @@ class TrainLoop(_StockLoop):
             self._restore(self._saved)  # only now, since the script seeds after building the loop
         logging.info(f"training {self.opt['model_file']}")
         with self.world:
-            stop = False
+            stop = 0 < self.opt["validation_patience"] <= self.impatience
             while not stop and self._progress() < 1:
                 self._step()
                 if self._is_due_to_log() or self._is_due_to_validate():
@@ -176,8 +176,12 @@ def _complete(opt: Opt) -> None:
         opt["max_train_steps"] = DEFAULT_STEPS
     if all(opt[interval] <= 0 for interval in _INTERVALS):
         opt["validation_every_n_steps"] = DEFAULT_VALIDATION_STEPS
-    if opt["validation_metric"] == "loss" and "validation_cutoff" not in given(opt):
-        opt["validation_cutoff"] = -math.inf  # or a loss below 1 counts as "solved"
+    if opt["validation_metric"].endswith("loss"):
+        opt["validation_metric_mode"] = "min"
+        # By default ParlAI would stop at a loss below 1, as "solved".
+        opt["validation_cutoff"] = given(opt).get("validation_cutoff", -math.inf)
+    if given(opt).get("save_after_valid") is False:
+        raise CdgError("--save-after-valid false is not supported: resuming needs that checkpoint")
 
 
 def use_for(agent_base: type) -> None:

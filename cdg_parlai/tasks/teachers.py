@@ -3,6 +3,7 @@
 from parlai.core.opt import Opt
 from parlai.core.params import ParlaiParser
 
+from cdg_parlai.compat.flags import given
 from cdg_parlai.errors import CdgError
 from cdg_parlai.tasks import convai2, dailydialog, sample
 from cdg_parlai.tasks.base import ExampleTeacher
@@ -30,6 +31,8 @@ class DailydialogCgTeacher(ExampleTeacher):
             raise CdgError(
                 f"--cdg-split {split} is unknown; {self.id} has {', '.join(dailydialog.SPLITS)}"
             )
+        if "cdg_holdout" in given(self.opt) and split != "holdout":
+            raise CdgError("--cdg-holdout needs --cdg-split holdout")
         return dailydialog.load(self.opt["datapath"], split, self.opt["cdg_holdout"])
 
 
