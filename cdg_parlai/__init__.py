@@ -10,6 +10,7 @@ __version__ = "0.1.0"
 # ParlAI resolves `-m cdg_parlai:dcg` as `getattr(cdg_parlai, "dcg")`.
 _PUBLIC = {
     "dcg": "cdg_parlai.agents.dcg:DcgAgent",
+    "fallback": "cdg_parlai.agents.fallback:FallbackAgent",
     "CdgError": "cdg_parlai.errors:CdgError",
 }
 

@@ -11,7 +11,10 @@ from parlai.scripts.train_model import TrainModel
 from tokenizers import ByteLevelBPETokenizer
 
 from cdg_parlai.tasks import sample
+from tests import films
 
+# Read at once: ParlAI overwrites the variable whenever it is given --datapath.
+DATAPATH = Path(os.environ.get("PARLAI_DATAPATH", "data"))
 END = "<|endoftext|>"
 SHAPE = {
     "vocab_size": 520,  # padded past the tokenizer's 512, as real heads often are
@@ -96,10 +99,9 @@ def load(model_file):
 
 @pytest.fixture(scope="session")
 def datapath():
-    path = Path(os.environ.get("PARLAI_DATAPATH", "data"))
-    if not (path / "dailydialog").is_dir() or not (path / "ConvAI2").is_dir():
-        pytest.skip("set PARLAI_DATAPATH to a folder that holds DailyDialog and ConvAI2")
-    return str(path)
+    if not all((DATAPATH / corpus).is_dir() for corpus in ("dailydialog", "ConvAI2", "cmu_dog")):
+        pytest.skip("set PARLAI_DATAPATH to a folder that holds DailyDialog, ConvAI2 and CMU DoG")
+    return str(DATAPATH)
 
 
 @pytest.fixture
@@ -108,3 +110,22 @@ def warnings(monkeypatch):
     messages = []
     monkeypatch.setattr("parlai.utils.logging.warning", messages.append)
     return messages
+
+
+@pytest.fixture(scope="session")
+def film_task(tmp_path_factory):
+    """The flags of `cmu_dog_unanswerable` on a small made-up corpus."""
+    path = tmp_path_factory.mktemp("films")
+    films.write(path / "cmu_dog")
+    return {"task": "cdg_parlai:cmu_dog_unanswerable", "datapath": str(path)}
+
+
+@pytest.fixture(scope="session")
+def train_fallback(train, film_task):
+    budgets = {"knowledge_truncate": 120, "text_truncate": 60, "task_prompt_length": None}
+    return lambda **flags: train(**film_task | budgets | {"model": "cdg_parlai:fallback"} | flags)
+
+
+@pytest.fixture(scope="session")
+def fallback_file(train_fallback):
+    return train_fallback(max_train_steps=30, learningrate=0.01)

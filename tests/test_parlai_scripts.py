@@ -155,8 +155,8 @@ def test_every_inherited_agent_flag_is_accounted_for():
 @pytest.mark.parametrize("preset", preset_files())
 def test_a_preset_sets_only_real_flags(preset):
     settings = Opt.load_init(preset)
-    task = settings.get("task", SAMPLE)
-    real = train_model.setup_args().parse_kwargs(task=task, model="cdg_parlai:dcg")
+    task, model = settings.get("task", SAMPLE), settings.get("model", "cdg_parlai:dcg")
+    real = train_model.setup_args().parse_kwargs(task=task, model=model)
     assert set(settings) <= set(real)
 
 

@@ -126,10 +126,14 @@ class BaseAgent(TorchAgent):
         seen = []
         if self._should_initialize_optimizer():
             self._data = saved.data_settings(self.opt)
-            seen = training_combinations(self.opt, requested)
+            seen = self.survey(requested)
             self.schema = self.schema.extended(seen)
         self.combinations = [self.schema.resolve(combination) for combination in seen]
         self.schema.resolve(requested)  # a mistyped flag fails now, not at the first turn
+
+    def survey(self, requested: Attributes) -> list[Attributes]:
+        """The combinations that training will show."""
+        return training_combinations(self.opt, requested)
 
     def attributes_of(self, turn: Message) -> Attributes:
         requested = parse_attributes(self.opt["attributes"])

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 from parlai.core.opt import Opt
 from parlai.core.params import ParlaiParser
+from parlai.core.torch_agent import Batch
 
 from cdg_parlai.agents.generator import GeneratorAgent
 from cdg_parlai.compat.flags import check_range
@@ -89,6 +91,10 @@ class DcgAgent(GeneratorAgent):
             allow_unseen=self.opt["pseudo_pool"] == "all",
             change_one=self.opt["pseudo_changes"] == "one",
         )
+
+    def write_replies(self, batch: Batch) -> dict[str, Any]:
+        replies = self.decode(batch, self.start_replies(batch.turns), range(batch.batchsize))
+        return {"text": [each[0][0] for each in replies], "beam_texts": replies}
 
     def start_replies(self, turns: Sequence[Turn]) -> Stepper:
         guidance = Guidance(self.opt["guidance"], self.opt["guidance_contrast"] == "other-values")

@@ -1,7 +1,6 @@
 """ParlAI's decoding flags, as our decoding loop's rule and constraints."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import torch
 from parlai.core.opt import Opt
@@ -13,6 +12,7 @@ from cdg_parlai.modeling.constraints import Constraints, Phrases
 from cdg_parlai.modeling.decoding import Hypothesis, generate
 from cdg_parlai.modeling.selection import BeamSearch, Rule, Sampling
 from cdg_parlai.modeling.vocabulary import Vocabulary
+from cdg_parlai.text_files import read_text
 
 DECODING_FLAGS = (
     *("inference", "topk", "topp", "temperature", "beam_size", "beam_min_length"),
@@ -61,6 +61,11 @@ class Decoder:
             opt["beam_length_penalty"],
         )
 
+    def draw(self, log_probs: torch.Tensor) -> list[int]:
+        """Sample a column for each row of `log_probs`, from the nucleus --topp."""
+        rule = Sampling(self._random, top_p=self._opt["topp"])
+        return rule.select(log_probs[:, None], torch.zeros(len(log_probs), 1)).tokens[:, 0].tolist()
+
     def _rule(self) -> Rule:
         opt = self._opt
         if opt["inference"] == "topk":
@@ -71,13 +76,8 @@ class Decoder:
 
 
 def _read_block_list(filename: str | None) -> list[str]:
-    try:
-        text = Path(filename).read_text(encoding="utf-8-sig") if filename else ""
-    except (OSError, UnicodeDecodeError) as error:
-        raise CdgError(
-            f"--beam-block-list-filename {filename} should be a UTF-8 text file "
-            f"with a phrase on each line ({error})"
-        ) from error
+    flag = "--beam-block-list-filename"
+    text = read_text(flag, filename, "a phrase on each line") if filename else ""
     return [" ".join(line.split()) for line in text.splitlines() if line.strip()]
 
 

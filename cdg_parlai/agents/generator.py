@@ -29,7 +29,7 @@ _TRUNCATION = ("text_truncate", "label_truncate")
 
 
 class GeneratorAgent(BaseAgent, TorchGeneratorAgent):
-    """A subclass builds its `Generator`, and says how a reply begins."""
+    """A subclass builds its `Generator`, and writes a batch's replies with it."""
 
     ARCHITECTURE: ClassVar[tuple[str, ...]] = (*BaseAgent.ARCHITECTURE, "turn_format")
     REMEMBERED: ClassVar[tuple[str, ...]] = (
@@ -102,7 +102,8 @@ class GeneratorAgent(BaseAgent, TorchGeneratorAgent):
     def build_generator(self, backbone: Backbone) -> Generator: ...
 
     @abstractmethod
-    def start_replies(self, turns: Sequence[Turn]) -> Stepper: ...
+    def write_replies(self, batch: Batch) -> dict[str, Any]:
+        """The reply's fields, each with a value for every turn."""
 
     def prepare_for_training(self, turns: list[Turn]) -> list[Turn]:
         return turns
@@ -155,15 +156,18 @@ class GeneratorAgent(BaseAgent, TorchGeneratorAgent):
             output.update(self.write_replies(batch))
         return output
 
-    def write_replies(self, batch: Batch) -> dict[str, Any]:
-        padded = batch.get("full_text_vec", batch.text_vec)
+    def decode(
+        self, batch: Batch, stepper: Stepper, indices: Sequence[int]
+    ) -> list[list[tuple[str, float]]]:
+        """Replies and their scores, best first, to the turns `indices` that `stepper` holds."""
+        padded = batch.get("full_text_vec", batch.text_vec)[list(indices)]
         histories = [row[row != self.NULL_IDX].tolist() for row in padded]
-        stepper = self.start_replies(batch.turns)
         replies = self.decoder(stepper, histories, self.label_truncate)
-        lengths = [len(best.tokens) for best, *_ in replies]
-        self.record_local_metric("gen_n_toks", AverageMetric.many(lengths))
-        texts = [[(self.dict.vec2txt(tokens), score) for tokens, score in each] for each in replies]
-        return {"text": [each[0][0] for each in texts], "beam_texts": texts}
+        lengths = {
+            i: AverageMetric(len(r[0].tokens)) for i, r in zip(indices, replies, strict=True)
+        }
+        self.record_local_metric("gen_n_toks", [lengths.get(i) for i in range(batch.batchsize)])
+        return [[(self.dict.vec2txt(tokens), score) for tokens, score in each] for each in replies]
 
     def _score(self, turns: Sequence[Turn]) -> list[SpanScore]:
         """Record the replies' metrics; in training, also add up the gradient."""

@@ -41,6 +41,7 @@ _CHOICES = {
 _DEPENDENT = {
     "topk": ("inference", "topk"),
     "topp": ("inference", "nucleus"),
+    "adapter_rank": ("tuning", "adapter"),
     "momentum": ("optimizer", "sgd rmsprop"),
     "nesterov": ("optimizer", "sgd"),
     "adafactor_eps": ("optimizer", "adafactor"),
@@ -77,6 +78,8 @@ def check_inherited(opt: Opt, defaults: Mapping[str, Any]) -> None:
         if opt[key] not in choices:
             raise CdgError(f"{flag(key)} {opt[key]} is not supported: use {', '.join(choices)}")
     for key, (master, values) in _DEPENDENT.items():
+        if key == "topp" and opt.get("control_decoding") == "unhindered":
+            continue  # the control token is then sampled under any --inference
         if key in given(opt) and opt[master] not in values.split():
             logging.warning(f"{flag(key)} has no effect with {flag(master)} {opt[master]}")
 

@@ -16,9 +16,10 @@ _FREE = re.compile(
     r"num_epochs|max_train_.*|validation_(every_.*|patience|cutoff)|save_.*|short_final_eval"
     r"|final_extra_opt|eval_(batchsize|dynamic_batching)|skip_generation"
     r"|log.*|display_.*|verbose|is_debug|metrics|world_logs|(tensorboard|wandb|clearml)_.*"
-    r"|.*path|.*_file|parlai_home|init_opt|allow_missing_init_opts|override|starttime"
+    r"|datapath|download_path|model_file|dict_file|parlai_home|init_opt|allow_missing_init_opts|override|starttime"
     r"|gpu|no_cuda|dtype|tokens_per_pass"
     r"|inference|beam_.*|topk|topp|temperature|guidance.*"
+    r"|control_decoding|answerable_threshold|fallback_text|verdict_only"
 )
 
 

@@ -8,7 +8,7 @@ from parlai.core.torch_agent import History
 from cdg_parlai.modeling.vocabulary import Vocabulary
 
 _SILENCE = "__SILENCE__"
-_MAX_CHARACTERS_PER_TOKEN = 32
+MAX_CHARACTERS_PER_TOKEN = 32
 
 
 class BackboneDictionary:
@@ -40,7 +40,7 @@ class TurnHistory(History):
         super().__init__(*args, **kwargs)
 
     def parse(self, text: str) -> list[int]:
-        return super().parse(text[-self.max_len * _MAX_CHARACTERS_PER_TOKEN :])
+        return super().parse(text[-self.max_len * MAX_CHARACTERS_PER_TOKEN :])
 
     def update_history(self, obs: Message, temp_history: str | None = None) -> None:
         if obs.get("text") is not None:

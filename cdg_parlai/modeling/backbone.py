@@ -24,6 +24,14 @@ class Stepper(Protocol):
         """
 
 
+class Reader(Stepper, Protocol):
+    """A stepper that runs the backbone itself."""
+
+    @property
+    def hidden(self) -> Tensor:
+        """What the logits come from: (prompts, rows, hidden)."""
+
+
 class Backbone(nn.Module, ABC):
     """Embeddings in, hidden states out."""
 
@@ -43,6 +51,14 @@ class Backbone(nn.Module, ABC):
         self.register_buffer("head", (head.weight - head.weight.mean(0)).detach().to(dtype))
         bias = None if head.bias is None else head.bias.detach().to(dtype)
         self.register_buffer("head_bias", bias)
+        self._is_tied = head.weight is embedding.weight
+
+    def unfreeze(self) -> None:
+        """Make every weight trainable. Call it in fp32, before moving to a device."""
+        self.head = (
+            self.embedding.get_parameter("weight") if self._is_tied else nn.Parameter(self.head)
+        )
+        self.requires_grad_(True)
 
     @property
     def device(self) -> torch.device:
@@ -59,5 +75,5 @@ class Backbone(nn.Module, ABC):
         """The final hidden states of the tokens `wanted`: (wanted, hidden)."""
 
     @abstractmethod
-    def start(self, prompts: Sequence[Sequence[Segment]]) -> Stepper:
+    def start(self, prompts: Sequence[Sequence[Segment]]) -> Reader:
         """Read each prompt's rows, given as leaves, and get ready to continue them."""

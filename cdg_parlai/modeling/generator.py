@@ -19,6 +19,9 @@ class Turn:
     reply: Sequence[int] = ()
     attributes: Attributes = field(default_factory=dict)
     pseudo: Sequence[Attributes] = ()
+    knowledge: tuple[int, ...] = ()
+    answerable: bool = True  # the gold label, for scoring the reply and never for writing one
+    is_small_talk: bool = False
 
 
 @dataclass(frozen=True)

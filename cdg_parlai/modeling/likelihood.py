@@ -34,14 +34,28 @@ class SpanScore:
 
 def score_spans(backbone: Backbone, spans: Sequence[Span]) -> list[SpanScore]:
     """Score all spans in one pass over the tree that they hang from."""
+    return read_spans(backbone, spans, [])[0]
+
+
+def read_spans(
+    backbone: Backbone, spans: Sequence[Span], probes: Sequence[Segment]
+) -> tuple[list[SpanScore], Tensor]:
+    """The spans' scores, and the hidden states that end `probes`, which lie on their paths."""
     layout = Layout(span.segment for span in spans)
     predictors = [token for span in spans for token in _predictors(layout, span)]
-    targets = [token for span in spans for token in span.targets]
-    log_probs, correct = _FrozenHeadLogProbs.apply(
-        backbone.read(layout, predictors), torch.tensor(targets, device=backbone.device), backbone
-    )
+    hidden = backbone.read(layout, predictors + [layout.last(probe) for probe in probes])
+    predicting, probed = hidden.split([len(predictors), len(probes)])
+    targets = torch.tensor([t for span in spans for t in span.targets], device=backbone.device)
+    score = _log_probs if backbone.head.requires_grad else _FrozenHeadLogProbs.apply
+    log_probs, correct = score(predicting, targets, backbone)
     sizes = [len(span.targets) for span in spans]
-    return list(map(SpanScore, log_probs.split(sizes), correct.split(sizes)))
+    return list(map(SpanScore, log_probs.split(sizes), correct.split(sizes))), probed
+
+
+def _log_probs(hidden: Tensor, targets: Tensor, backbone: Backbone) -> tuple[Tensor, Tensor]:
+    logits = backbone.logits(hidden)
+    losses = torch.nn.functional.cross_entropy(logits, targets, reduction="none")
+    return -losses, logits.argmax(dim=1) == targets
 
 
 def _predictors(layout: Layout, span: Span) -> list[int]:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from cdg_parlai.modeling.attention import Attention, TreeAttention, TreeCache
-from cdg_parlai.modeling.backbone import Backbone, Stepper
+from cdg_parlai.modeling.backbone import Backbone, Reader
 from cdg_parlai.modeling.layout import Layout, Segment
 
 
@@ -67,7 +67,7 @@ class Transformer(Backbone):
     def read(self, layout: Layout, wanted: Sequence[int]) -> Tensor:
         return self(layout.embeddings, layout.positions, self._attention(layout), wanted)
 
-    def start(self, prompts: Sequence[Sequence[Segment]]) -> Stepper:
+    def start(self, prompts: Sequence[Sequence[Segment]]) -> Reader:
         leaves = [leaf for rows in prompts for leaf in rows]
         layout = Layout(leaves)
         cache = TreeCache(layout, prompts, self.heads.group, self.device)
@@ -125,7 +125,8 @@ class _CachedStepper:
     ) -> None:
         self._model, self._cache = model, cache
         self._lengths = lengths  # (prompts, rows)
-        self.logits = model.logits(hidden).unflatten(0, lengths.shape)
+        self.hidden = hidden.unflatten(0, lengths.shape)
+        self.logits = model.logits(self.hidden)
 
     def advance(self, prompts: Tensor, origins: Tensor, tokens: Tensor) -> None:
         model = self._model
@@ -133,4 +134,5 @@ class _CachedStepper:
         attention = self._cache.extend(prompts.to(model.device), origins.to(model.device))
         hidden = model(model.embed(tokens.flatten()), positions.flatten(), attention)
         self._lengths = positions + 1
-        self.logits = model.logits(hidden).unflatten(0, tokens.shape)
+        self.hidden = hidden.unflatten(0, tokens.shape)
+        self.logits = model.logits(self.hidden)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from cdg_parlai.modeling.backbone import Backbone, Stepper
+from cdg_parlai.modeling.backbone import Backbone, Reader
 from cdg_parlai.modeling.layout import Layout, Segment
 
 _UNSTATED_WINDOW = 2048
@@ -32,7 +32,7 @@ class WrappedModel(Backbone):
         row_of = {token: row for row, path in enumerate(paths) for token in path}
         return hidden[[row_of[token] for token in wanted], layout.positions[list(wanted)]].float()
 
-    def start(self, prompts: Sequence[Sequence[Segment]]) -> Stepper:
+    def start(self, prompts: Sequence[Sequence[Segment]]) -> Reader:
         return _RowStepper(self, prompts)
 
     def forward(self, embeddings: Tensor, mask: Tensor, cache: Any) -> tuple[Tensor, Any]:
@@ -54,7 +54,8 @@ class _RowStepper:
         self._model = model
         self._mask = _pad_left([row.new_ones(len(row), dtype=torch.long) for row in rows])
         hidden, self._cache = model(_pad_left(rows), self._mask, None)
-        self.logits = model.logits(hidden).unflatten(0, (len(prompts), -1))
+        self.hidden = hidden.unflatten(0, (len(prompts), -1))
+        self.logits = model.logits(self.hidden)
 
     def advance(self, prompts: Tensor, origins: Tensor, tokens: Tensor) -> None:
         model = self._model
@@ -62,7 +63,8 @@ class _RowStepper:
         self._mask = torch.nn.functional.pad(self._mask[rows], (0, 1), value=1)
         embeddings = model.embed(tokens.reshape(-1, 1))
         hidden, self._cache = model(embeddings, self._mask, _select_rows(self._cache, rows))
-        self.logits = model.logits(hidden).unflatten(0, tokens.shape)
+        self.hidden = hidden.unflatten(0, tokens.shape)
+        self.logits = model.logits(self.hidden)
 
 
 def _pad_left(rows: list[Tensor]) -> Tensor:

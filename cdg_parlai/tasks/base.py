@@ -1,8 +1,9 @@
-"""The teacher that all our tasks are served by."""
+"""The two kinds of teacher: replies with attributes, and replies grounded on a passage."""
 
 from abc import abstractmethod
+from collections.abc import Iterable, Sequence
 from random import Random
-from typing import Any
+from typing import Any, ClassVar
 
 from parlai.core.message import Message
 from parlai.core.opt import Opt
@@ -10,27 +11,20 @@ from parlai.core.params import ParlaiParser
 from parlai.core.teachers import FixedDialogTeacher
 from parlai.utils.data import DatatypeHelper
 
-from cdg_parlai.compat.flags import check_range, is_training_script
+from cdg_parlai.compat.flags import check_range, flag, is_training_script
 from cdg_parlai.errors import CdgError
-from cdg_parlai.tasks.examples import Example, Folds, epoch_order, shuffled
+from cdg_parlai.evaluation.answerability import answerability_metrics
+from cdg_parlai.tasks.examples import Example, epoch_order, order_by_passage, shuffled
 
 
 class ExampleTeacher(FixedDialogTeacher):
     """Serves each example as one episode, with the history joined by newlines."""
 
-    SHOWN_FIELDS = "attributes"
+    SHOWN_FIELDS: ClassVar[str]
 
     @classmethod
     def add_cmdline_args(cls, parser: ParlaiParser, partial_opt: Opt | None = None) -> ParlaiParser:
         super().add_cmdline_args(parser, partial_opt)
-        if is_training_script(partial_opt):
-            parser.add_argument_group("cdg_parlai tasks").add_argument(
-                "--cdg-balance",
-                type=float,
-                default=0.5,
-                help="How often training draws rare combinations: from 0, as often as they "
-                "occur, to 1, all equally often.",
-            )
         if "display_add_fields" in (partial_opt or {}):
             parser.set_defaults(display_add_fields=cls.SHOWN_FIELDS)
         if "metrics" in (partial_opt or {}):
@@ -41,17 +35,30 @@ class ExampleTeacher(FixedDialogTeacher):
         super().__init__(opt, shared)
         self._orders: dict[int, list[int]] = shared["orders"] if shared else {}
         if not shared:
-            if "cdg_balance" in opt:
-                check_range(opt, "cdg_balance", 0, 1)
             fold = DatatypeHelper.fold(self.datatype)
             # Shuffled, so that the first few hundred stand for the whole fold.
-            self.examples: list[Example] = shuffled(self.load_folds()[fold])
+            self.examples: list[Example] = shuffled(self.load(fold))
             if not self.examples:
                 raise CdgError(f"{self.id} has no {fold} examples with these settings")
         self.reset()
 
     @abstractmethod
-    def load_folds(self) -> Folds: ...
+    def load(self, fold: str) -> Iterable[Example]: ...
+
+    @abstractmethod
+    def order_epoch(self, random: Random) -> list[int]: ...
+
+    @abstractmethod
+    def fields(self, example: Example) -> dict[str, Any]:
+        """What the example's message holds beside its text and labels."""
+
+    def choice(self, key: str, choices: Sequence[str]) -> str:
+        # Not argparse's choices: tasks share a flag's name, and each has its own values.
+        if self.opt[key] not in choices:
+            raise CdgError(
+                f"{flag(key)} {self.opt[key]} is unknown; {self.id} has {', '.join(choices)}"
+            )
+        return self.opt[key]
 
     def share(self) -> dict[str, Any]:
         return super().share() | {"orders": self._orders}
@@ -74,17 +81,47 @@ class ExampleTeacher(FixedDialogTeacher):
             self._orders[epoch] = self.order_epoch(random)
         return self._orders[epoch][position]
 
-    def order_epoch(self, random: Random) -> list[int]:
-        return epoch_order(self.examples, self.opt.get("cdg_balance", 0), random)
-
     def get(self, episode_idx: int, entry_idx: int = 0) -> Message:
         example = self.examples[episode_idx]
-        return Message(
-            text="\n".join(example.history),
-            labels=[example.response],
-            attributes={
-                name: value if isinstance(value, str) else list(value)
-                for name, value in example.attributes.items()
-            },
-            episode_done=True,
-        )
+        text, labels = "\n".join(example.history), [example.response]
+        return Message(text=text, labels=labels, episode_done=True, **self.fields(example))
+
+
+class AttributeTeacher(ExampleTeacher):
+    SHOWN_FIELDS = "attributes"
+
+    @classmethod
+    def add_cmdline_args(cls, parser: ParlaiParser, partial_opt: Opt | None = None) -> ParlaiParser:
+        super().add_cmdline_args(parser, partial_opt)
+        if is_training_script(partial_opt):
+            parser.add_argument_group("cdg_parlai tasks").add_argument(
+                "--cdg-balance",
+                type=float,
+                default=0.5,
+                help="How often training draws rare combinations: from 0, as often as they "
+                "occur, to 1, all equally often.",
+            )
+        return parser
+
+    def order_epoch(self, random: Random) -> list[int]:
+        if "cdg_balance" in self.opt:
+            check_range(self.opt, "cdg_balance", 0, 1)
+        return epoch_order(self.examples, self.opt.get("cdg_balance", 0), random)
+
+    def fields(self, example: Example) -> dict[str, Any]:
+        items = example.attributes.items()
+        return {"attributes": {name: v if isinstance(v, str) else list(v) for name, v in items}}
+
+
+class GroundedTeacher(ExampleTeacher):
+    SHOWN_FIELDS = "knowledge,answerable,answerable_prob"
+
+    def order_epoch(self, random: Random) -> list[int]:
+        return order_by_passage(self.examples, self.opt["batchsize"], random)
+
+    def fields(self, example: Example) -> dict[str, Any]:
+        return {"knowledge": example.knowledge, "answerable": example.answerable}
+
+    def custom_evaluation(self, turn: Message, labels: Sequence[str], reply: Message) -> None:
+        for name, metric in answerability_metrics(turn["answerable"], labels, reply):
+            self.metrics.add(name, metric)

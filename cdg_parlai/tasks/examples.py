@@ -2,9 +2,10 @@
 
 import hashlib
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import accumulate
 from random import Random
 from typing import TypeVar
@@ -20,6 +21,8 @@ class Example:
     response: str
     attributes: Attributes = field(default_factory=dict)
     conversation: str = ""  # examples that share it stay on one side of a split by conversation
+    knowledge: str | None = None
+    answerable: bool | None = None
 
     @property
     def combination(self) -> tuple[object, ...]:
@@ -40,7 +43,8 @@ def hash_order(items: Iterable[Item], key: Callable[[Item], str]) -> list[Item]:
 
 
 def shuffled(examples: Iterable[Example]) -> list[Example]:
-    return hash_order(examples, lambda each: letters("".join(each.history) + each.response))
+    cached = cache(letters)  # a turn stands in many histories
+    return hash_order(examples, lambda each: "".join(map(cached, (*each.history, each.response))))
 
 
 def hold_out(examples: Sequence[Example], share: float) -> tuple[list[Example], list[Example]]:
@@ -78,3 +82,18 @@ def epoch_order(examples: Sequence[Example], balance: float, random: Random) -> 
         order += [index] * (round(total / totals[-1] * len(examples)) - len(order))
     random.shuffle(order)
     return order
+
+
+def order_by_passage(examples: Sequence[Example], batch_size: int, random: Random) -> list[int]:
+    """One epoch's indices, such that a batch reads one passage. The leftovers come last."""
+    by_passage = defaultdict(list)
+    for index in random.sample(range(len(examples)), len(examples)):
+        by_passage[examples[index].knowledge].append(index)
+    batches = [
+        indices[start : start + batch_size]
+        for indices in by_passage.values()
+        for start in range(0, len(indices), batch_size)
+    ]
+    random.shuffle(batches)
+    batches.sort(key=lambda batch: len(batch) < batch_size)
+    return [index for batch in batches for index in batch]

@@ -1,16 +1,20 @@
 """The teachers that `-t cdg_parlai:NAME` finds."""
 
+from collections.abc import Iterable
+from random import Random
+
 from parlai.core.opt import Opt
 from parlai.core.params import ParlaiParser
 
 from cdg_parlai.compat.flags import given
 from cdg_parlai.errors import CdgError
-from cdg_parlai.tasks import convai2, dailydialog, sample
-from cdg_parlai.tasks.base import ExampleTeacher
-from cdg_parlai.tasks.examples import Folds
+from cdg_parlai.tasks import cmu_dog, convai2, dailydialog, negatives, sample
+from cdg_parlai.tasks.base import AttributeTeacher, GroundedTeacher
+from cdg_parlai.tasks.examples import Example
+from cdg_parlai.tasks.fallback_replies import read_templates
 
 
-class DailydialogCgTeacher(ExampleTeacher):
+class DailydialogCgTeacher(AttributeTeacher):
     @classmethod
     def add_cmdline_args(cls, parser: ParlaiParser, partial_opt: Opt | None = None) -> ParlaiParser:
         super().add_cmdline_args(parser, partial_opt)
@@ -25,25 +29,46 @@ class DailydialogCgTeacher(ExampleTeacher):
         )
         return parser
 
-    def load_folds(self) -> Folds:
-        split = self.opt["cdg_split"]
-        if split not in dailydialog.SPLITS:
-            raise CdgError(
-                f"--cdg-split {split} is unknown; {self.id} has {', '.join(dailydialog.SPLITS)}"
-            )
+    def load(self, fold: str) -> Iterable[Example]:
+        split = self.choice("cdg_split", dailydialog.SPLITS)
         if "cdg_holdout" in given(self.opt) and split != "holdout":
             raise CdgError("--cdg-holdout needs --cdg-split holdout")
-        return dailydialog.load(self.opt["datapath"], split, self.opt["cdg_holdout"])
+        return dailydialog.load(self.opt["datapath"], split, self.opt["cdg_holdout"])[fold]
 
 
-class Convai2CgTeacher(ExampleTeacher):
-    def load_folds(self) -> Folds:
-        return convai2.load(self.opt["datapath"])
+class Convai2CgTeacher(AttributeTeacher):
+    def load(self, fold: str) -> Iterable[Example]:
+        return convai2.load(self.opt["datapath"])[fold]
 
 
-class SampleTeacher(ExampleTeacher):
-    def load_folds(self) -> Folds:
-        return sample.load()
+class CmuDogUnanswerableTeacher(GroundedTeacher):
+    @classmethod
+    def add_cmdline_args(cls, parser: ParlaiParser, partial_opt: Opt | None = None) -> ParlaiParser:
+        super().add_cmdline_args(parser, partial_opt)
+        group = parser.add_argument_group("CMU DoG with unanswerable turns")
+        group.add_argument("--cdg-split", default="paper", help=f"{' or '.join(cmu_dog.SPLITS)}.")
+        group.add_argument(
+            "--cdg-negatives",
+            default="realistic",
+            choices=negatives.KINDS,
+            help="How turns are made unanswerable.",
+        )
+        group.add_argument(
+            "--cdg-fallback-templates",
+            help="A file of fallback replies, one a line, which may hold {topic} and {question}.",
+        )
+        return parser
+
+    def load(self, fold: str) -> Iterable[Example]:
+        templates = read_templates(self.opt["cdg_fallback_templates"])
+        turns = cmu_dog.load(self.opt["datapath"], self.choice("cdg_split", cmu_dog.SPLITS))[fold]
+        kind = self.choice("cdg_negatives", negatives.KINDS)
+        return negatives.with_negatives(turns, kind, templates, Random(fold))
+
+
+class SampleTeacher(AttributeTeacher):
+    def load(self, fold: str) -> Iterable[Example]:
+        return sample.load()[fold]
 
 
 DefaultTeacher = SampleTeacher

@@ -1,0 +1,14 @@
+"""The `cdg-parlai` command, for what ParlAI's own has no verb for."""
+
+import argparse
+import sys
+from importlib import import_module
+
+_COMMANDS = {"calibrate": ("cdg_parlai.evaluation.calibrate", "Calibrate")}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("cdg-parlai", epilog="Each command has its own --help.")
+    parser.add_argument("command", choices=_COMMANDS)
+    module, script = _COMMANDS[parser.parse_args(sys.argv[1:2]).command]
+    getattr(import_module(module), script)._run_args(sys.argv[2:])

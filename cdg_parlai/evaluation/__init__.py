@@ -1,0 +1,1 @@
+"""Metrics and calibration: what replies and verdicts are worth."""

@@ -1,0 +1,77 @@
+"""The fallback paper's metrics. A name ending in + is about answerable turns, - the others."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+from parlai.core.message import Message
+from parlai.core.metrics import AverageMetric, BleuMetric, Metric, SumMetric, normalize_answer
+from sklearn.metrics import roc_auc_score
+
+from cdg_parlai.evaluation.corpus_metric import CorpusMetric
+
+_IGNORANCE = re.compile(
+    r"\b(i (do not|don't) (know|have (any|that) information)|no (idea|information)"
+    r"|not sure about|(cannot|can't) (answer|tell))\b"
+)
+_CALIBRATION_BINS = 10
+
+Verdict = tuple[bool, float]  # the gold label, and the probability of "answerable"
+
+
+def answerability_metrics(
+    gold: bool, labels: Sequence[str], reply: Message
+) -> Iterator[tuple[str, Metric]]:
+    """One reply's part of each metric that its fields allow."""
+    if reply.get("answerable") is not None:
+        yield from _verdict_metrics(gold, bool(reply["answerable"]))
+    if reply.get("answerable_prob") is not None:
+        yield "auroc", CorpusMetric(auroc, [(gold, reply["answerable_prob"])])
+        yield "ece", CorpusMetric(calibration_error, [(gold, reply["answerable_prob"])])
+    if (text := reply.get("text")) is None:
+        return
+    yield f"fr{_sign(gold)}_keyword", SumMetric(int(sounds_like_fallback(text)))
+    if gold:
+        for n in range(1, 5):
+            yield f"bleu-{n}+", BleuMetric.compute(text, labels, n)
+        words = normalize_answer(text).split()
+        for n in range(1, 7):
+            yield f"distinct-{n}+", CorpusMetric(partial(distinct, n), [words])
+
+
+def _verdict_metrics(gold: bool, verdict: bool) -> Iterator[tuple[str, Metric]]:
+    right = int(gold == verdict)
+    yield "verdict_acc", AverageMetric(right)
+    yield f"fr{_sign(gold)}_verdict", SumMetric(int(not verdict))
+    for side in (True, False):
+        hits, said, was = right * (gold == side), int(verdict == side), int(gold == side)
+        yield f"precision{_sign(side)}", AverageMetric(hits, said)
+        yield f"recall{_sign(side)}", AverageMetric(hits, was)
+        yield f"f1{_sign(side)}", AverageMetric(2 * hits, said + was)
+
+
+def _sign(answerable: bool) -> str:
+    return "+" if answerable else "-"
+
+
+def sounds_like_fallback(text: str) -> bool:
+    return bool(_IGNORANCE.search(text.lower().replace("’", "'")))
+
+
+def distinct(n: int, replies: Sequence[Sequence[str]]) -> float:
+    grams = [tuple(words[i : i + n]) for words in replies for i in range(len(words) - n + 1)]
+    return len(set(grams)) / max(1, len(grams))
+
+
+def auroc(verdicts: Sequence[Verdict]) -> float:
+    gold, probabilities = zip(*verdicts, strict=True)
+    return float(roc_auc_score(gold, probabilities)) if len(set(gold)) == 2 else math.nan
+
+
+def calibration_error(verdicts: Sequence[Verdict]) -> float:
+    """The gap between probability and frequency in equal-width bins, weighted by their size."""
+    gold, probabilities = np.array(verdicts, dtype=float).T
+    bins = np.searchsorted(np.linspace(0, 1, _CALIBRATION_BINS + 1)[1:-1], probabilities)
+    return float(np.abs(np.bincount(bins, weights=gold - probabilities)).sum() / len(gold))

@@ -1,0 +1,92 @@
+"""`cdg-parlai calibrate`: set a fallback model's threshold on validation data."""
+
+from pathlib import Path
+
+from parlai.core.agents import create_agent
+from parlai.core.opt import Opt
+from parlai.core.params import ParlaiParser
+from parlai.core.script import ParlaiScript
+from parlai.core.teachers import create_task_agent_from_taskname
+from tqdm import tqdm
+
+from cdg_parlai.agents.fallback import FallbackAgent
+from cdg_parlai.compat.flags import check_range
+from cdg_parlai.errors import CdgError
+from cdg_parlai.evaluation.answerability import Verdict
+from cdg_parlai.evaluation.thresholds import choose, operating_points
+
+
+class Calibrate(ParlaiScript):
+    """Choose --answerable-threshold on validation data, and save it with the model."""
+
+    @classmethod
+    def setup_args(cls) -> ParlaiParser:
+        parser = ParlaiParser(add_model_args=True, description=cls.__doc__)
+        parser.add_argument(
+            "--max-refused",
+            type=float,
+            default=1.0,
+            help="Refuse at most this share of answerable turns, such as 0.05.",
+        )
+        parser.add_argument(
+            "--max-answered",
+            type=float,
+            default=1.0,
+            help="Answer at most this share of unanswerable turns.",
+        )
+        parser.add_argument(
+            "-ne", "--num-examples", type=int, default=1000, help="How many to use; -1 for all."
+        )
+        parser.add_argument(
+            "--save-to", help="Save a calibrated copy, and leave the model as it is."
+        )
+        parser.set_defaults(task="cdg_parlai:cmu_dog_unanswerable", datatype="valid", batchsize=16)
+        return parser
+
+    def run(self) -> float:
+        opt = self.opt
+        _check(opt)
+        agent = create_agent(opt)
+        if not isinstance(agent, FallbackAgent):
+            raise CdgError(f"{opt['model_file']} is not a cdg_parlai:fallback model")
+        verdicts = _verdicts(opt, agent)
+        point = choose(operating_points(verdicts), opt["max_refused"], opt["max_answered"])
+        if point is None:
+            raise CdgError("no threshold meets these limits; raise --max-refused or --max-answered")
+        path = opt["save_to"] or opt["model_file"]
+        agent.opt["answerable_threshold"] = point.threshold
+        agent.save(path)
+        print(
+            f"On {len(verdicts)} validation turns, --answerable-threshold {point.threshold:.4f} "
+            f"refuses {point.refused:.1%} of the answerable ones and answers {point.answered:.1%} "
+            f"of the unanswerable ones. Saved with {path}."
+        )
+        return point.threshold
+
+
+def _check(opt: Opt) -> None:
+    check_range(opt, "max_refused", 0, 1)
+    check_range(opt, "max_answered", 0, 1)
+    if not opt["model_file"]:
+        raise CdgError("name the model to calibrate with --model-file")
+    if not opt["datatype"].startswith("valid"):
+        raise CdgError(f"--datatype is {opt['datatype']}; a threshold is chosen on valid")
+    zoo = Path(opt["datapath"], "models", "cdg_parlai")
+    if Path(opt["save_to"] or opt["model_file"]).is_relative_to(zoo):
+        raise CdgError("the zoo's copies are restored on every use; pass --save-to FILE")
+
+
+def _verdicts(opt: Opt, agent: FallbackAgent) -> list[Verdict]:
+    messages = list(create_task_agent_from_taskname(Opt(opt, batchsize=1))[0])
+    messages = messages[: opt["num_examples"]] if opt["num_examples"] > 0 else messages
+    gold = [message.get("answerable") for message in messages]
+    if set(gold) != {True, False}:
+        raise CdgError(f'every turn of {opt["task"]} needs "answerable", some true and some false')
+    reader, turns = agent.clone(), []
+    for message in messages:
+        turns.append(reader.make_turn(reader.observe(message)))
+        reader.self_observe({"text": ""})
+    probabilities = []
+    for start in tqdm(range(0, len(turns), opt["batchsize"]), desc="judging", unit="batch"):
+        probabilities += agent.model.answerable(turns[start : start + opt["batchsize"]])
+    return list(zip(gold, probabilities, strict=True))

@@ -1,0 +1,41 @@
+"""A low-rank adapter on every projection of a frozen backbone."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from cdg_parlai.modeling.backbone import Backbone
+
+
+class _Update(nn.Module):
+    def __init__(self, inputs: int, outputs: int, rank: int) -> None:
+        super().__init__()
+        self.down = nn.Parameter(torch.randn(inputs, rank) / inputs**0.5)
+        self.up = nn.Parameter(torch.zeros(rank, outputs))
+
+    def forward(self, inputs: Tensor, outputs: Tensor) -> Tensor:
+        low = inputs.flatten(0, -2) @ self.down.to(inputs.dtype)
+        return outputs.flatten(0, -2).addmm(low, self.up.to(inputs.dtype)).view_as(outputs)
+
+
+class Adapter(nn.Module):
+    """Adds `x @ down @ up` to each projection, starting from zero. Off, it changes nothing."""
+
+    def __init__(self, backbone: Backbone, rank: int) -> None:
+        super().__init__()
+        self.enabled = True
+        self.updates = nn.ModuleList()
+        for module in backbone.modules():
+            if isinstance(module, nn.Linear):
+                self._attach(module, _Update(module.in_features, module.out_features, rank))
+            elif type(module).__name__ == "Conv1D":  # transformers' transposed Linear
+                inputs, outputs = module.get_parameter("weight").shape
+                self._attach(module, _Update(inputs, outputs, rank))
+
+    def _attach(self, projection: nn.Module, update: _Update) -> None:
+        def adapt(_: Any, inputs: tuple[Tensor], outputs: Tensor) -> Tensor:
+            return update(inputs[0], outputs) if self.enabled else outputs
+
+        self.updates.append(update)
+        projection.register_forward_hook(adapt)

@@ -1,0 +1,137 @@
+"""Fallback: one model predicts a control token, and then replies under it.
+
+It reads [knowledge; history; GEN; ANS or UNANS; reply]. The three control tokens are
+trained vectors outside the tokenizer, so no text can become one.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from cdg_parlai.modeling.adapter import Adapter
+from cdg_parlai.modeling.backbone import Backbone, Stepper
+from cdg_parlai.modeling.generator import Generator, Pass, Turn, pack
+from cdg_parlai.modeling.layout import Layout, Segment
+from cdg_parlai.modeling.likelihood import Span, read_spans
+from cdg_parlai.modeling.vocabulary import Vocabulary
+
+UNANS, ANS, GEN = range(3)
+_FIRST_MEANINGS = (" unknown", " answer", " relevant")
+_HEAD_GAIN = 10  # the length of the verdict head's input
+
+
+class Fallback(Generator):
+    """control_share: the control token's share of the loss. None counts it as one more token."""
+
+    def __init__(
+        self,
+        backbone: Backbone,
+        vocabulary: Vocabulary,
+        adapter: Adapter | None,
+        control_share: float | None,
+    ) -> None:
+        super().__init__()
+        self.backbone = backbone
+        self.vocabulary = vocabulary
+        self.adapter = adapter
+        self.control_share = control_share
+        words = [backbone.embed(vocabulary.encode(word)).mean(dim=0) for word in _FIRST_MEANINGS]
+        self.controls = nn.Parameter(torch.stack(words).detach())
+        self.verdict_head = nn.Linear(backbone.head.shape[1], 2)
+        nn.init.zeros_(self.verdict_head.weight)
+        nn.init.zeros_(self.verdict_head.bias)
+
+    def passes(self, turns: Sequence[Turn], max_tokens: int) -> Iterator[Pass]:
+        tokens = sum(len(turn.reply) for turn in turns)
+        share = self.control_share
+        if share is None:
+            share = len(turns) / (len(turns) + tokens)
+        for run in pack(_sizes(turns), max_tokens):
+            controls = [ANS if turn.answerable else UNANS for turn in turns[run]]
+            questions = self._questions(turns[run])
+            spans = [
+                Span.after(self._under(question, control), turn.reply, self.backbone)
+                for question, control, turn in zip(questions, controls, turns[run], strict=True)
+            ]
+            replies, hidden = read_spans(self.backbone, spans, questions)
+            verdict = nn.functional.cross_entropy(
+                self._verdict_logits(hidden),
+                torch.tensor(controls, device=hidden.device),
+                reduction="none",
+            )
+            language = -torch.cat([reply.log_probs for reply in replies]).sum()
+            loss = share * verdict.sum() / len(turns) + (1 - share) * language / tokens
+            yield Pass(loss, replies, {"verdict_loss": verdict.tolist()})
+
+    @torch.no_grad()
+    def answerable(self, turns: Sequence[Turn]) -> list[float]:
+        """Each turn's probability of ANS."""
+        layout = Layout(questions := self._questions(turns))
+        hidden = self.backbone.read(layout, [layout.last(question) for question in questions])
+        return self._probabilities(turns, hidden)
+
+    def start(self, turns: Sequence[Turn]) -> tuple[list[float], "StartUnder"]:
+        """Each turn's probability of ANS, and how to begin some turns' replies under a control.
+
+        Both controls are read in the verdict's pass, so the choice costs no second one.
+        """
+        rows = [[self._under(q, UNANS), self._under(q, ANS), q] for q in self._questions(turns)]
+        reader = self.backbone.start(rows)
+        probabilities = self._probabilities(turns, reader.hidden[:, GEN])
+        return probabilities, lambda controls: _ChosenRows(reader, controls)
+
+    def _probabilities(self, turns: Sequence[Turn], hidden: Tensor) -> list[float]:
+        """With no knowledge there is nothing to judge: only small talk can be answered."""
+        predicted = self._verdict_logits(hidden).softmax(dim=-1)[:, ANS].tolist()
+        return [
+            probability if turn.knowledge else float(turn.is_small_talk)
+            for turn, probability in zip(turns, predicted, strict=True)
+        ]
+
+    def _verdict_logits(self, hidden: Tensor) -> Tensor:
+        # At a fixed length, since GPT-2's hidden states reach the hundreds and Llama's do not.
+        return self.verdict_head(nn.functional.normalize(hidden.float(), dim=-1) * _HEAD_GAIN)
+
+    def _questions(self, turns: Sequence[Turn]) -> list[Segment]:
+        """Each turn up to GEN. Turns on one passage share it."""
+        embed, end = self.backbone.embed, self.vocabulary.end
+        root = Segment(embed(self.vocabulary.start))
+        passages = {
+            knowledge: root.then(embed([*knowledge, end]))
+            for knowledge in dict.fromkeys(turn.knowledge for turn in turns)
+        }
+        gen = self.controls[GEN, None]
+        return [passages[turn.knowledge].then(embed(turn.history)).then(gen) for turn in turns]
+
+    def _under(self, question: Segment, control: int) -> Segment:
+        cue = self.backbone.embed(self.vocabulary.cue)
+        return question.then(self.controls[control, None]).then(cue)
+
+
+StartUnder = Callable[[dict[int, int]], Stepper]  # from a turn's index to its control
+
+
+def _sizes(turns: Sequence[Turn]) -> list[int]:
+    """Tokens that each turn adds after the one before it."""
+    before = [None, *(turn.knowledge for turn in turns)]
+    return [
+        len(turn.history) + len(turn.reply) + len(turn.knowledge) * (turn.knowledge != previous)
+        for turn, previous in zip(turns, before, strict=False)
+    ]
+
+
+class _ChosenRows:
+    """Continues one row of some of a stepper's prompts. rows: from a prompt to its row."""
+
+    def __init__(self, stepper: Stepper, rows: dict[int, int]) -> None:
+        self._stepper = stepper
+        self._chosen: Tensor | None = torch.tensor(list(rows.items()))
+        self.logits = stepper.logits[list(rows), list(rows.values())][:, None]
+
+    def advance(self, prompts: Tensor, origins: Tensor, tokens: Tensor) -> None:
+        if self._chosen is not None:
+            prompts, rows = self._chosen[prompts].unbind(dim=1)
+            origins, self._chosen = rows[:, None].expand_as(origins), None
+        self._stepper.advance(prompts, origins, tokens)
+        self.logits = self._stepper.logits
