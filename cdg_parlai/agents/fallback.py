@@ -40,7 +40,7 @@ class FallbackAgent(GeneratorAgent):
         super().add_cmdline_args(parser, partial_opt)
         _add_training_flags(parser)
         _add_reply_flags(parser)
-        parser.set_defaults(learningrate=1e-3, text_truncate=96, beam_block_ngram=3)
+        parser.set_defaults(learningrate=1e-3, text_truncate=96)
         if is_training_script(partial_opt):
             parser.set_defaults(validation_metric="verdict_loss")
         return parser

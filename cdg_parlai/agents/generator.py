@@ -57,6 +57,7 @@ class GeneratorAgent(BaseAgent, TorchGeneratorAgent):
             help="Score a batch about this many tokens at a time. It sets memory, not results.",
         )
         parser.set_defaults(text_truncate=400, label_truncate=64, split_lines=True)
+        parser.set_defaults(beam_block_ngram=3)  # small models loop without it
         if "metrics" in (partial_opt or {}):
             parser.set_defaults(metrics="default,bleu")
         if flags.is_training_script(partial_opt):
