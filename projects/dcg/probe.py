@@ -71,7 +71,8 @@ def main() -> None:
     if opt["per_combination"]:
         recognition(agent, evenly(messages, opt["per_combination"]), grid)
     if opt["contexts"]:
-        steering(agent, [message["text"] for message in messages[: opt["contexts"]]], grid)
+        contexts = list(dict.fromkeys(message["text"] for message in messages))  # it has copies
+        steering(agent, contexts[: opt["contexts"]], grid)
 
 
 if __name__ == "__main__":
