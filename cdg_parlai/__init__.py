@@ -11,6 +11,8 @@ __version__ = "0.1.0"
 _PUBLIC = {
     "dcg": "cdg_parlai.agents.dcg:DcgAgent",
     "fallback": "cdg_parlai.agents.fallback:FallbackAgent",
+    "mae": "cdg_parlai.agents.mae:MaeAgent",
+    "classifier": "cdg_parlai.agents.classifier:ClassifierAgent",
     "CdgError": "cdg_parlai.errors:CdgError",
 }
 

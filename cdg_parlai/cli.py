@@ -4,7 +4,10 @@ import argparse
 import sys
 from importlib import import_module
 
-_COMMANDS = {"calibrate": ("cdg_parlai.evaluation.calibrate", "Calibrate")}
+_COMMANDS = {
+    "report": ("cdg_parlai.reporting.command", "Report"),
+    "calibrate": ("cdg_parlai.evaluation.calibrate", "Calibrate"),
+}
 
 
 def main() -> None:

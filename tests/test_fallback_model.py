@@ -6,12 +6,13 @@ import torch
 from cdg_parlai.modeling.adapter import Adapter
 from cdg_parlai.modeling.fallback import ANS, GEN, UNANS, Fallback
 from cdg_parlai.modeling.generator import Turn
+from cdg_parlai.modeling.word_marks import FOUND, MISSING, WordMarks
 from tests import tiny
 
 FAMILIES = ["gpt2", "llama", "neox"]
 FIRST, SECOND = tuple(range(300, 390)), tuple(range(400, 410))
 TURNS = [
-    Turn([20, 21, 22], [30, 31], knowledge=FIRST, answerable=True),
+    Turn([20, 21, 300, 301, 302, 450, 451], [30, 31], knowledge=FIRST, answerable=True),
     Turn([23], [32, 33, 34], knowledge=SECOND, answerable=False),
     Turn([24, 25], [35], knowledge=FIRST, answerable=False),
 ]
@@ -21,15 +22,16 @@ def build(folder, share=0.3, full=False):
     dcg, plain = tiny.build(folder)
     if full:
         dcg.backbone.unfreeze()
-    model = Fallback(dcg.backbone, dcg.vocabulary, None, share)
-    torch.nn.init.normal_(model.verdict_head.weight, std=0.1)
+    marks = WordMarks(dcg.backbone, dcg.vocabulary)
+    model = Fallback(dcg.backbone, dcg.vocabulary, None, marks, share)
     return model, plain.requires_grad_(full)
 
 
 def plain_row(model, plain, turn, control, reply):
     """The verdict's log-probabilities, and those of each next token from the reply's start."""
     embed = plain.get_input_embeddings()
-    before = embed(torch.tensor([*turn.knowledge, model.vocabulary.end, *turn.history]))
+    history = embed(torch.tensor(turn.history)) + model.marks(turn.history, turn.knowledge)
+    before = torch.cat([embed(torch.tensor([*turn.knowledge, model.vocabulary.end])), history])
     after = embed(torch.tensor([*model.vocabulary.cue, *reply]))
     row = torch.cat([before, model.controls[[GEN, control]], after])
     hidden = plain.base_model(inputs_embeds=row[None]).last_hidden_state[0]
@@ -113,3 +115,18 @@ def test_the_adapter_equals_its_merged_weights_and_switches_off(backbones, famil
     assert model.answerable(TURNS) != pytest.approx(before, abs=1e-3)
     adapter.enabled = False
     assert model.answerable(TURNS) == before
+
+
+def test_content_words_are_marked_by_whether_the_passage_has_them(backbones):
+    model, _ = build(backbones["gpt2"])
+    vocabulary = model.vocabulary
+    history = vocabulary.transcript(
+        [vocabulary.encode_turn("I don't know who directed JAWS's cast")]
+    )
+    kinds = model.marks.kinds(history, vocabulary.encode_turn("Jaws. Director: Spielberg."))
+
+    def words(kind):
+        return vocabulary.decode([t for t, k in zip(history, kinds, strict=True) if k == kind])
+
+    assert words(FOUND).replace(" ", "") == "directedJAWS"
+    assert words(MISSING).strip() == "cast"

@@ -56,6 +56,12 @@ class BaseAgent(TorchAgent):
             help='What replies should have, as in "emotion=happiness,act=question". '
             "Separate a persona's sentences with |. A turn's own attributes override these.",
         )
+        group.add_argument(
+            "--tokens-per-pass",
+            type=int,
+            default=2048,
+            help="Score a batch about this many tokens at a time. It sets memory, not results.",
+        )
         if "seed" not in (partial_opt or {}):
             group.add_argument("--seed", type=int, help="Seeds sampling.")
         parser.set_defaults(seed=42, optimizer="adamw", lr_scheduler="linear", gradient_clip=1.0)
@@ -111,7 +117,8 @@ class BaseAgent(TorchAgent):
                     f"{self._weights_file} is a {self._checkpoint.agent} model, not a {self.NAME}"
                 )
             saved.adopt_architecture(opt, self._checkpoint, self._weights_file)
-            saved.warn_of_other_data(opt, self._checkpoint)
+            for mismatch in saved.data_mismatches(opt, self._checkpoint.data):
+                logging.warning(mismatch)
         if Path(opt["backbone"]).expanduser().is_dir():
             opt["backbone"] = str(Path(opt["backbone"]).expanduser().resolve())
         self._complete_settings(opt)
@@ -122,14 +129,14 @@ class BaseAgent(TorchAgent):
     def _study_task(self) -> None:
         requested: Attributes = {**parse_attributes(self.opt["attributes"])}
         self.schema = Schema(self._checkpoint.attributes if self._checkpoint else {})
-        self._data = self._checkpoint.data if self._checkpoint else {}
+        self.training_data = self._checkpoint.data if self._checkpoint else {}
         seen = []
         if self._should_initialize_optimizer():
-            self._data = saved.data_settings(self.opt)
+            self.training_data = saved.data_settings(self.opt)
             seen = self.survey(requested)
             self.schema = self.schema.extended(seen)
         self.combinations = [self.schema.resolve(combination) for combination in seen]
-        self.schema.resolve(requested)  # a mistyped flag fails now, not at the first turn
+        self.resolve(requested)  # a mistyped flag fails now, not at the first turn
 
     def survey(self, requested: Attributes) -> list[Attributes]:
         """The combinations that training will show."""
@@ -137,7 +144,10 @@ class BaseAgent(TorchAgent):
 
     def attributes_of(self, turn: Message) -> Attributes:
         requested = parse_attributes(self.opt["attributes"])
-        return self.schema.resolve({**requested, **normalise(turn.get("attributes") or {})})
+        return self.resolve({**requested, **normalise(turn.get("attributes") or {})})
+
+    def resolve(self, attributes: Attributes) -> Attributes:
+        return self.schema.resolve(attributes)
 
     def chat_flags(self) -> list[str]:
         """Flags with which `parlai interactive` shows what this model does."""
@@ -187,7 +197,7 @@ class BaseAgent(TorchAgent):
             architecture={key: self.opt[key] for key in self.ARCHITECTURE},
             backbone_fingerprint=self.fingerprint,
             attributes=self.schema.values,
-            data=self._data,
+            data=self.training_data,
             weights={name: w.detach().cpu() for name, w in self.model.trained_weights().items()},
             training=training,
         ).save(path)
@@ -212,6 +222,13 @@ class BaseAgent(TorchAgent):
 
     def build_lr_scheduler(self, states: Any = None, hard_reset: bool = False) -> None:
         """The training loop sets the rate: only it knows how far the run has come."""
+
+    def begin_step(self) -> None:
+        self.zero_grad()
+        # Seeded by the batch's number, so that a resumed run makes the same draws.
+        self.random.seed(
+            f"{self.opt['seed']}/{self._number_training_updates}/{self._number_grad_accum}"
+        )
 
     def backward(self, loss: Tensor, **kwargs: Any) -> None:
         """Add the gradient of a batch's loss, or of a part of it."""

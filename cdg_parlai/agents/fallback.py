@@ -21,6 +21,7 @@ from cdg_parlai.modeling.adapter import Adapter
 from cdg_parlai.modeling.backbone import Backbone
 from cdg_parlai.modeling.fallback import ANS, UNANS, Fallback
 from cdg_parlai.modeling.generator import Turn
+from cdg_parlai.modeling.word_marks import WordMarks
 from cdg_parlai.small_talk import is_small_talk
 from cdg_parlai.text_files import read_text
 
@@ -29,7 +30,7 @@ _MARKER_TOKENS = 8  # the start, the passage's end, two controls and the reply's
 
 class FallbackAgent(GeneratorAgent):
     NAME = "fallback"
-    ARCHITECTURE = (*GeneratorAgent.ARCHITECTURE, "tuning", "adapter_rank")
+    ARCHITECTURE = (*GeneratorAgent.ARCHITECTURE, "tuning", "adapter_rank", "word_marks")
     REMEMBERED = (
         *GeneratorAgent.REMEMBERED,
         *("knowledge_truncate", "control_decoding", "answerable_threshold", "fallback_text"),
@@ -77,7 +78,8 @@ class FallbackAgent(GeneratorAgent):
             backbone.unfreeze()
         adapter = Adapter(backbone, opt["adapter_rank"]) if opt["tuning"] == "adapter" else None
         share = None if opt["control_loss_share"] == -1 else opt["control_loss_share"]
-        return Fallback(backbone, self.vocabulary, adapter, share)
+        marks = WordMarks(backbone, self.vocabulary) if opt["word_marks"] else None
+        return Fallback(backbone, self.vocabulary, adapter, marks, share)
 
     def survey(self, requested: Attributes) -> list[Attributes]:
         return []
@@ -107,15 +109,17 @@ class FallbackAgent(GeneratorAgent):
         return tuple(tokens[:budget])
 
     def eval_step(self, batch: Batch) -> Output | None:
-        output = super().eval_step(batch)
-        if output is not None and self.skip_generation:
+        if batch.text_vec is None:
+            return None
+        if self.opt["verdict_only"] and not hasattr(self, "optimizer"):
+            output = Output([""] * batch.batchsize)  # nor is the gold reply scored
+        else:
+            output = super().eval_step(batch)
+        if "answerable" not in output:
             output.update(self._verdicts(self.model.answerable(batch.turns)))
         return output
 
     def write_replies(self, batch: Batch) -> dict[str, Any]:
-        if self.opt["verdict_only"]:
-            verdicts = self._verdicts(self.model.answerable(batch.turns))
-            return verdicts | {"text": [""] * batch.batchsize}
         probabilities, start_under = self.model.start(batch.turns)
         verdicts = self._verdicts(probabilities)
         controls = {
@@ -149,6 +153,12 @@ def _add_training_flags(parser: ParlaiParser) -> None:
         help="Train a low-rank adapter, or the whole backbone as the paper does.",
     )
     group.add_argument("--adapter-rank", type=int, default=4, help="The adapter's rank.")
+    group.add_argument(
+        "--word-marks",
+        type="bool",
+        default=True,
+        help="Show the model which of the history's words the passage has. The paper does not.",
+    )
     group.add_argument(
         "--control-loss-share",
         type=float,

@@ -50,12 +50,6 @@ class GeneratorAgent(BaseAgent, TorchGeneratorAgent):
             help="Write turns as A: and B: lines, or end each with the end token. "
             "auto is eos for DialoGPT, else speakers.",
         )
-        group.add_argument(
-            "--tokens-per-pass",
-            type=int,
-            default=2048,
-            help="Score a batch about this many tokens at a time. It sets memory, not results.",
-        )
         parser.set_defaults(text_truncate=400, label_truncate=64, split_lines=True)
         parser.set_defaults(beam_block_ngram=3)  # small models loop without it
         if "metrics" in (partial_opt or {}):
@@ -133,11 +127,7 @@ class GeneratorAgent(BaseAgent, TorchGeneratorAgent):
             with torch.no_grad():
                 return self.eval_step(batch)
         self.model.train()
-        self.zero_grad()
-        # Seeded by the batch's number, so that a resumed run makes the same draws.
-        self.random.seed(
-            f"{self.opt['seed']}/{self._number_training_updates}/{self._number_grad_accum}"
-        )
+        self.begin_step()
         self._score(self.prepare_for_training(batch.turns))
         self.update_params()
         return None

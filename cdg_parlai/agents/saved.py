@@ -7,7 +7,6 @@ from typing import Any
 
 from parlai.core.build_data import modelzoo_path
 from parlai.core.opt import Opt
-from parlai.utils import logging
 
 from cdg_parlai.compat.flags import flag, given
 from cdg_parlai.errors import CdgError
@@ -43,16 +42,16 @@ def data_settings(opt: Opt) -> dict[str, Any]:
     return {key: value for key, value in opt.items() if key == "task" or key.startswith("cdg_")}
 
 
-def warn_of_other_data(opt: Opt, checkpoint: Checkpoint) -> None:
+def data_mismatches(opt: Opt, trained_on: dict[str, Any]) -> list[str]:
     """ParlAI's scripts take a task's flags from the command line alone, never from the model."""
-    if checkpoint.data.get("task") not in (opt.get("task") or "").split(","):
-        return
-    for key, trained in checkpoint.data.items():
-        if key != "task" and opt.get(key, trained) != trained:
-            logging.warning(
-                f"this model was trained with {flag(key)} {trained}, but the task now has "
-                f"{flag(key)} {opt[key]}; its scores may count training examples"
-            )
+    if trained_on.get("task") not in (opt.get("task") or "").split(","):
+        return []
+    return [
+        f"this model was trained with {flag(key)} {trained}, but the task now has "
+        f"{flag(key)} {opt[key]}; its scores may count training examples"
+        for key, trained in trained_on.items()
+        if key != "task" and opt.get(key, trained) != trained
+    ]
 
 
 def write_companions(path: str, opt: Opt, keys: Iterable[str]) -> None:

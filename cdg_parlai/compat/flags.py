@@ -75,12 +75,12 @@ def check_inherited(opt: Opt, defaults: Mapping[str, Any]) -> None:
     if opt["gpu"] >= 0 and not torch.cuda.is_available():
         raise CdgError(f"--gpu {opt['gpu']} needs CUDA, which is not available; leave the flag out")
     for key, choices in _CHOICES.items():
-        if opt[key] not in choices:
+        if key in opt and opt[key] not in choices:
             raise CdgError(f"{flag(key)} {opt[key]} is not supported: use {', '.join(choices)}")
     for key, (master, values) in _DEPENDENT.items():
         if key == "topp" and opt.get("control_decoding") == "unhindered":
             continue  # the control token is then sampled under any --inference
-        if key in given(opt) and opt[master] not in values.split():
+        if key in given(opt) and master in opt and opt[master] not in values.split():
             logging.warning(f"{flag(key)} has no effect with {flag(master)} {opt[master]}")
 
 

@@ -19,6 +19,7 @@ _FREE = re.compile(
     r"|datapath|download_path|model_file|dict_file|parlai_home|init_opt|allow_missing_init_opts|override|starttime"
     r"|gpu|no_cuda|dtype|tokens_per_pass"
     r"|inference|beam_.*|topk|topp|temperature|guidance.*"
+    r"|(judge|mae|similarity|nli)_model"
     r"|control_decoding|answerable_threshold|fallback_text|verdict_only"
 )
 

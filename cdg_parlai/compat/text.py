@@ -11,10 +11,28 @@ _SILENCE = "__SILENCE__"
 MAX_CHARACTERS_PER_TOKEN = 32
 
 
-class BackboneDictionary:
-    """The part of `DictionaryAgent` that `TorchAgent` uses."""
+class NoDictionary:
+    """The least of `DictionaryAgent` that `TorchAgent` starts with."""
 
     null_token, start_token, end_token = "__null__", "__start__", "__end__"
+
+    def __getitem__(self, token: str) -> int:
+        return -1
+
+
+class NoHistory(History):
+    def parse(self, text: str) -> list[int]:
+        return []
+
+    def update_history(self, obs: Message, temp_history: str | None = None) -> None:
+        pass
+
+    def add_reply(self, text: str) -> None:
+        pass
+
+
+class BackboneDictionary(NoDictionary):
+    """The part of `DictionaryAgent` that `TorchGeneratorAgent` uses."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.vocabulary = vocabulary

@@ -5,8 +5,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from cdg_parlai.modeling.backbone import Backbone
-
 
 class _Update(nn.Module):
     def __init__(self, inputs: int, outputs: int, rank: int) -> None:
@@ -22,7 +20,7 @@ class _Update(nn.Module):
 class Adapter(nn.Module):
     """Adds `x @ down @ up` to each projection, starting from zero. Off, it changes nothing."""
 
-    def __init__(self, backbone: Backbone, rank: int) -> None:
+    def __init__(self, backbone: nn.Module, rank: int) -> None:
         super().__init__()
         self.enabled = True
         self.updates = nn.ModuleList()

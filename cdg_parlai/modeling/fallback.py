@@ -15,6 +15,7 @@ from cdg_parlai.modeling.generator import Generator, Pass, Turn, pack
 from cdg_parlai.modeling.layout import Layout, Segment
 from cdg_parlai.modeling.likelihood import Span, read_spans
 from cdg_parlai.modeling.vocabulary import Vocabulary
+from cdg_parlai.modeling.word_marks import WordMarks
 
 UNANS, ANS, GEN = range(3)
 _FIRST_MEANINGS = (" unknown", " answer", " relevant")
@@ -29,17 +30,20 @@ class Fallback(Generator):
         backbone: Backbone,
         vocabulary: Vocabulary,
         adapter: Adapter | None,
+        marks: WordMarks | None,
         control_share: float | None,
     ) -> None:
         super().__init__()
         self.backbone = backbone
         self.vocabulary = vocabulary
         self.adapter = adapter
+        self.marks = marks
         self.control_share = control_share
         words = [backbone.embed(vocabulary.encode(word)).mean(dim=0) for word in _FIRST_MEANINGS]
         self.controls = nn.Parameter(torch.stack(words).detach())
         self.verdict_head = nn.Linear(backbone.head.shape[1], 2)
-        nn.init.zeros_(self.verdict_head.weight)
+        # Not zeros, which would pass the adapter no gradient to set against the reply's.
+        nn.init.normal_(self.verdict_head.weight, std=2 / backbone.head.shape[1] ** 0.5)
         nn.init.zeros_(self.verdict_head.bias)
 
     def passes(self, turns: Sequence[Turn], max_tokens: int) -> Iterator[Pass]:
@@ -102,7 +106,11 @@ class Fallback(Generator):
             for knowledge in dict.fromkeys(turn.knowledge for turn in turns)
         }
         gen = self.controls[GEN, None]
-        return [passages[turn.knowledge].then(embed(turn.history)).then(gen) for turn in turns]
+        return [passages[turn.knowledge].then(self._history(turn)).then(gen) for turn in turns]
+
+    def _history(self, turn: Turn) -> Tensor:
+        words = self.backbone.embed(turn.history)
+        return words + self.marks(turn.history, turn.knowledge) if self.marks else words
 
     def _under(self, question: Segment, control: int) -> Segment:
         cue = self.backbone.embed(self.vocabulary.cue)

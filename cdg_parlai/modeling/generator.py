@@ -4,11 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from cdg_parlai.attributes import Attributes
 from cdg_parlai.modeling.backbone import Backbone
 from cdg_parlai.modeling.likelihood import SpanScore
+from cdg_parlai.modeling.tuned import Tuned
 
 
 @dataclass(frozen=True)
@@ -33,15 +34,12 @@ class Pass:
     metrics: dict[str, list[float | None]]
 
 
-class Generator(nn.Module, ABC):
+class Generator(Tuned, ABC):
     backbone: Backbone
 
     @abstractmethod
     def passes(self, turns: Sequence[Turn], max_tokens: int) -> Iterator[Pass]:
         """Score a batch about `max_tokens` at a time, so that its size does not set the memory."""
-
-    def trained_weights(self) -> dict[str, Tensor]:
-        return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
 
 
 def pack(sizes: Sequence[int], max_size: int) -> Iterator[slice]:

@@ -42,6 +42,10 @@ class Vocabulary:
     def decode(self, tokens: Sequence[int]) -> str:
         return self._tokenizer.decode(list(tokens), skip_special_tokens=False)
 
+    def pieces(self, tokens: Sequence[int]) -> list[str]:
+        """Each token's own text, with the space before it."""
+        return [self._texts[token] for token in tokens]
+
     def transcript(self, turns: Sequence[Sequence[int]]) -> list[int]:
         """Join encoded turns, of which the last is the partner's."""
         tokens: list[int] = []
@@ -67,7 +71,9 @@ class Vocabulary:
 
     @cached_property
     def _texts(self) -> list[str]:
-        return self._tokenizer.decode_batch([[token] for token in range(len(self))])
+        # After a line break, since some decoders drop the space that opens a text.
+        rows = [[*self._line_break, token] for token in range(len(self))]
+        return [text.partition("\n")[2] for text in self._tokenizer.decode_batch(rows)]
 
     def _special_added_tokens(self) -> list[int]:
         added = self._tokenizer.get_added_tokens_decoder()

@@ -14,7 +14,11 @@ from parlai.utils.data import DatatypeHelper
 from cdg_parlai.compat.flags import check_range, flag, is_training_script
 from cdg_parlai.errors import CdgError
 from cdg_parlai.evaluation.answerability import answerability_metrics
+from cdg_parlai.evaluation.control import add_judge_flags, asked_measures, control_metrics
+from cdg_parlai.evaluation.replies import Question, Reply
 from cdg_parlai.tasks.examples import Example, epoch_order, order_by_passage, shuffled
+
+_TURNS_PER_PASSAGE = 8  # in a row in evaluation, so that a batch reads few passages
 
 
 class ExampleTeacher(FixedDialogTeacher):
@@ -29,15 +33,16 @@ class ExampleTeacher(FixedDialogTeacher):
             parser.set_defaults(display_add_fields=cls.SHOWN_FIELDS)
         if "metrics" in (partial_opt or {}):
             parser.set_defaults(metrics="default,bleu")
+            add_judge_flags(parser)
         return parser
 
     def __init__(self, opt: Opt, shared: dict[str, Any] | None = None) -> None:
         super().__init__(opt, shared)
         self._orders: dict[int, list[int]] = shared["orders"] if shared else {}
+        self._measures = shared["measures"] if shared else asked_measures(opt)
         if not shared:
             fold = DatatypeHelper.fold(self.datatype)
-            # Shuffled, so that the first few hundred stand for the whole fold.
-            self.examples: list[Example] = shuffled(self.load(fold))
+            self.examples = self.arrange(self.load(fold))
             if not self.examples:
                 raise CdgError(f"{self.id} has no {fold} examples with these settings")
         self.reset()
@@ -52,6 +57,10 @@ class ExampleTeacher(FixedDialogTeacher):
     def fields(self, example: Example) -> dict[str, Any]:
         """What the example's message holds beside its text and labels."""
 
+    def arrange(self, examples: Iterable[Example]) -> list[Example]:
+        """The order of evaluation, in which the first few hundred stand for the whole fold."""
+        return shuffled(examples)
+
     def choice(self, key: str, choices: Sequence[str]) -> str:
         # Not argparse's choices: tasks share a flag's name, and each has its own values.
         if self.opt[key] not in choices:
@@ -61,7 +70,7 @@ class ExampleTeacher(FixedDialogTeacher):
         return self.opt[key]
 
     def share(self) -> dict[str, Any]:
-        return super().share() | {"orders": self._orders}
+        return super().share() | {"orders": self._orders, "measures": self._measures}
 
     def num_episodes(self) -> int:
         return len(self.examples)
@@ -85,6 +94,12 @@ class ExampleTeacher(FixedDialogTeacher):
         example = self.examples[episode_idx]
         text, labels = "\n".join(example.history), [example.response]
         return Message(text=text, labels=labels, episode_done=True, **self.fields(example))
+
+    def custom_evaluation(self, turn: Message, labels: Sequence[str], reply: Message) -> None:
+        if self._measures and reply.get("text") is not None:
+            judged = Reply(Question.of(turn, labels), reply["text"])
+            for name, metric in control_metrics(self._measures, judged):
+                self.metrics.add(name, metric)
 
 
 class AttributeTeacher(ExampleTeacher):
@@ -116,6 +131,12 @@ class AttributeTeacher(ExampleTeacher):
 class GroundedTeacher(ExampleTeacher):
     SHOWN_FIELDS = "knowledge,answerable,answerable_prob"
 
+    def arrange(self, examples: Iterable[Example]) -> list[Example]:
+        mixed = super().arrange(examples)
+        if self.random:
+            return mixed
+        return [mixed[index] for index in order_by_passage(mixed, _TURNS_PER_PASSAGE, Random(0))]
+
     def order_epoch(self, random: Random) -> list[int]:
         return order_by_passage(self.examples, self.opt["batchsize"], random)
 
@@ -123,5 +144,6 @@ class GroundedTeacher(ExampleTeacher):
         return {"knowledge": example.knowledge, "answerable": example.answerable}
 
     def custom_evaluation(self, turn: Message, labels: Sequence[str], reply: Message) -> None:
+        super().custom_evaluation(turn, labels, reply)
         for name, metric in answerability_metrics(turn["answerable"], labels, reply):
             self.metrics.add(name, metric)

@@ -125,8 +125,9 @@ def _read_turns(path: Path) -> list[list[tuple[str, str, str]]]:
     dialogues = []
     for number, line in read_lines(path):
         try:
-            turns = [(t["text"], t["emotion"], t["act"]) for t in json.loads(line)["dialogue"]]
-        except (ValueError, KeyError, TypeError) as error:
+            rows = json.loads(line)["dialogue"]
+            turns = [(row["text"].strip(), row["emotion"], row["act"]) for row in rows]
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise damaged(path, f"has no labelled dialogue on line {number}") from error
         if any(emotion != "no_emotion" for _, emotion, _ in turns[1:]):
             dialogues.append(turns)

@@ -4,8 +4,7 @@ import re
 from collections.abc import Sequence
 from random import Random
 
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
+from cdg_parlai.content_words import is_content_word
 from cdg_parlai.errors import CdgError
 from cdg_parlai.text_files import read_text
 
@@ -24,16 +23,6 @@ TEMPLATES = (
     "I'd only be guessing about {topic}, since I don't know.",
 )
 _PLACEHOLDER = re.compile(r"\{[^{}]*\}")
-_CHAT_WORDS = """
-    actually agree awesome believe best better came come cool definitely did didn't didnt does
-    doesn't doing don't dont favorite feel going good got great guess haha haven't hear heard
-    hello hey hi hmm i'd i'll i'm i've im interesting isn't it's ive just kind know let's like
-    liked lol look looks lot love loved make mean nice oh ok okay pretty probably really remember
-    right said saw say seen sorry sounds sure tell thanks that's thats there's they're thing
-    things think thought want wasn't watch watched watching way what's who's wow yea yeah yep yes
-    you're yup
-"""
-_NOT_TOPICS = ENGLISH_STOP_WORDS | set(_CHAT_WORDS.split())
 _TOPIC_WORDS = 4
 
 
@@ -59,7 +48,7 @@ def topic(turn: str) -> str:
     """A run of content words: a name if the turn has one, else the longest, else "that"."""
     runs: list[list[str]] = [[]]
     for word in re.findall(r"\w[\w'-]*|[^\w\s]", turn.replace("’", "'")):
-        if word[0].isalnum() and word.lower() not in _NOT_TOPICS:
+        if is_content_word(word):
             runs[-1].append(word)
         elif runs[-1]:
             runs.append([])

@@ -18,7 +18,7 @@ from cdg_parlai.tasks.examples import Example
 from cdg_parlai.tasks.fallback_replies import TEMPLATES
 from cdg_parlai.tasks.negatives import KINDS, with_negatives
 
-_WINDOWS = (1, 4, 12)  # how many of the last turns are compared with the passage
+_WINDOWS = (1, 4, 1000)  # how many of the last turns are compared with the passage
 
 
 def position(examples: Sequence[Example], passages: dict[str, tuple[int, int]]) -> np.ndarray:
@@ -47,7 +47,7 @@ def main() -> None:
     args = parser.parse_args()
     turns = cmu_dog.load(args.datapath, "paper")
     passages = {turn.passage: (int(turn.film), turn.section) for turn in turns["train"]}
-    tfidf = TfidfVectorizer().fit([*passages, *(turn.response for turn in turns["train"])])
+    tfidf = TfidfVectorizer(stop_words="english", sublinear_tf=True).fit(passages)
     print(
         "| Negatives | Answerable | Turn number and passage | Word overlap |\n" + "| --- " * 4 + "|"
     )

@@ -1,0 +1,63 @@
+"""The control metrics that `--metrics` names, for `eval_model` and the report alike."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from importlib import import_module
+
+from parlai.core.opt import Opt
+from parlai.core.params import ParlaiParser
+
+from cdg_parlai.evaluation.corpus_metric import CorpusMetric
+from cdg_parlai.evaluation.measure import Measure
+from cdg_parlai.evaluation.replies import Reply
+from cdg_parlai.evaluation.statistics import macro_mean
+
+# Imported only when asked for: most bring transformers with them.
+MEASURES = {
+    "judge": "judged.Accuracy",
+    "mae": "judged.MaeScore",
+    "sim": "persona.Similarity",
+    "nli": "persona.Entailment",
+    "meteor": "references.Meteor",
+}
+_CONTROL = ("judge", "mae", "sim", "nli")
+
+
+def add_judge_flags(parser: ParlaiParser) -> None:
+    group = parser.add_argument_group("Judges, for --metrics control or " + ", ".join(MEASURES))
+    group.add_argument(
+        "--judge-model", default="zoo:cdg_parlai/judge/model", help="A trained classifier agent."
+    )
+    group.add_argument(
+        "--mae-model", default="zoo:cdg_parlai/mae/model", help="A trained mae agent, or a preset."
+    )
+    group.add_argument(
+        "--similarity-model",
+        default="sentence-transformers/all-MiniLM-L6-v2",
+        help="A mean-pooled sentence encoder: a Hugging Face name or a folder.",
+    )
+    group.add_argument(
+        "--nli-model",
+        default="FacebookAI/roberta-large-mnli",
+        help="A natural language inference model: a Hugging Face name or a folder.",
+    )
+
+
+def asked_measures(opt: Opt) -> list[Measure]:
+    asked = {name.strip() for name in (opt.get("metrics") or "").split(",")}
+    asked |= set(_CONTROL) if "control" in asked else set()
+    paths = [path.split(".") for name, path in MEASURES.items() if name in asked]
+    return [getattr(import_module(f"{__package__}.{module}"), kind)(opt) for module, kind in paths]
+
+
+def control_metrics(
+    measures: Sequence[Measure], reply: Reply
+) -> Iterator[tuple[str, CorpusMetric]]:
+    """Metrics that judge only when they are read, and so all the waiting replies at once."""
+    for measure in measures:
+        for name in measure.names(reply.question):
+            yield name, CorpusMetric(partial(_average, measure, name), [reply])
+
+
+def _average(measure: Measure, name: str, replies: Sequence[Reply]) -> float:
+    return macro_mean((scores[name].group, scores[name].value) for scores in measure(replies))

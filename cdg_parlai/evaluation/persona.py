@@ -1,0 +1,105 @@
+"""Whether a reply keeps to a free-text attribute, by public models: P-SIM and P-NLI."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from cdg_parlai.errors import CdgError
+from cdg_parlai.evaluation.measure import Measure, Score
+from cdg_parlai.evaluation.replies import Question, Reply
+from cdg_parlai.modeling import pretrained
+from cdg_parlai.modeling.hardware import choose_device
+from cdg_parlai.modeling.reading import Reading, by_length, mean_pooled
+
+_MAX_TOKENS = 128
+_TOKENS_PER_PASS = 2048
+
+
+class _BySentence(Measure):
+    """Compares a reply with each sentence of each free-text attribute."""
+
+    KEY: ClassVar[str]
+    SUFFIX: ClassVar[str]
+    load: ClassVar[Callable[[str, torch.dtype], tuple[Any, str]]]
+    combine: ClassVar[Callable[[list[float]], float]]
+
+    @cached_property
+    def _loaded(self) -> tuple[Any, str, Reading]:
+        model, fingerprint = type(self).load(self.opt[self.KEY], torch.float32)
+        device = choose_device(not self.opt.get("no_cuda"))
+        return (
+            model.to(device),
+            fingerprint,
+            pretrained.load_reading(self.opt[self.KEY], _MAX_TOKENS),
+        )
+
+    @cached_property
+    def signature(self) -> str:
+        return f"{self.SUFFIX}:{self._loaded[1][:12]}"
+
+    def names(self, question: Question) -> list[str]:
+        return [f"{name}_{self.SUFFIX}" for name in question.free_text]
+
+    def compute(self, replies: Sequence[Reply]) -> list[list[Score]]:
+        asked = [
+            [[(reply.text, each) for each in value] for value in reply.question.free_text.values()]
+            for reply in replies
+        ]
+        pairs = list(dict.fromkeys(pair for own in asked for each in own for pair in each))
+        found = dict(zip(pairs, self.compare(pairs), strict=True))
+        combine = type(self).combine
+        return [[Score(combine([found[pair] for pair in each])) for each in own] for own in asked]
+
+    @abstractmethod
+    def compare(self, pairs: Sequence[tuple[str, str]]) -> list[float]: ...
+
+    @torch.no_grad()
+    def read(self, texts: Sequence[Sequence[str]], keep: Callable[[Any, Tensor], Tensor]) -> Tensor:
+        """A row for each text or pair of texts: `keep` of the model's output and the mask."""
+        model, _, reading = self._loaded
+        rows = [reading.encode(*each) for each in texts]
+        kept: dict[int, Tensor] = {}
+        for batch in by_length(list(map(len, rows)), _TOKENS_PER_PASS):
+            tokens, mask = reading.padded([rows[index] for index in batch], model.device)
+            output = model(input_ids=tokens, attention_mask=mask)
+            kept.update(zip(batch, keep(output, mask).cpu(), strict=True))
+        return torch.stack([kept[index] for index in range(len(rows))])
+
+
+class Similarity(_BySentence):
+    """The largest cosine between the reply and a sentence."""
+
+    KEY, SUFFIX = "similarity_model", "sim"
+    load, combine = pretrained.load_encoder, max
+
+    def compare(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
+        texts = list(dict.fromkeys(text for pair in pairs for text in pair))
+        rows = self.read(
+            [[text] for text in texts], lambda out, mask: mean_pooled(out.last_hidden_state, mask)
+        )
+        vectors = dict(zip(texts, torch.nn.functional.normalize(rows), strict=True))
+        return [float(vectors[reply] @ vectors[sentence]) for reply, sentence in pairs]
+
+
+class Entailment(_BySentence):
+    """The sentences that the reply entails, less those that it contradicts."""
+
+    KEY, SUFFIX = "nli_model", "nli"
+    load, combine = pretrained.load_text_classifier, sum
+
+    def compare(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
+        config = self._loaded[0].config
+        labels = {number: label.lower() for number, label in config.id2label.items()}
+        # BERT would need to be told which text is which.
+        if "contradiction" not in labels.values() or getattr(config, "type_vocab_size", 0) > 1:
+            raise CdgError(
+                f"--nli-model {self.opt[self.KEY]} should be a RoBERTa or BART model with the "
+                "labels entailment and contradiction, such as FacebookAI/roberta-large-mnli"
+            )
+        worth = {"entailment": 1.0, "contradiction": -1.0}
+        verdicts = self.read(pairs, lambda output, _: output.logits.argmax(dim=1))
+        return [worth.get(labels[number], 0.0) for number in verdicts.tolist()]

@@ -1,0 +1,47 @@
+"""A turn to answer, and a system's reply to it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from parlai.core.message import Message
+
+from cdg_parlai.attributes import Attributes, Value, normalise
+
+
+@dataclass(frozen=True)
+class Question:
+    history: tuple[str, ...]
+    combination: tuple[tuple[str, Value], ...] = ()
+    references: tuple[str, ...] = ()
+    knowledge: str | None = None
+    answerable: bool | None = None
+
+    @classmethod
+    def of(cls, turn: Message, labels: Sequence[str] | None) -> "Question":
+        return cls(
+            tuple((turn.get("text") or "").split("\n")),
+            tuple(normalise(turn.get("attributes") or {}).items()),
+            tuple(labels or ()),
+            turn.get("knowledge"),
+            turn.get("answerable"),
+        )
+
+    @property
+    def attributes(self) -> Attributes:
+        return dict(self.combination)
+
+    @property
+    def discrete(self) -> dict[str, str]:
+        return {name: value for name, value in self.combination if isinstance(value, str)}
+
+    @property
+    def free_text(self) -> dict[str, tuple[str, ...]]:
+        return {name: value for name, value in self.combination if isinstance(value, tuple)}
+
+
+@dataclass(frozen=True)
+class Reply:
+    question: Question
+    text: str
+    answerable: bool | None = None
+    answerable_prob: float | None = None

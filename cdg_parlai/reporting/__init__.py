@@ -1,0 +1,1 @@
+"""`cdg-parlai report`: systems side by side, as JSON and as one page."""

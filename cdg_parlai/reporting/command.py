@@ -1,0 +1,166 @@
+"""The `cdg-parlai report` command."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from parlai.core.opt import Opt
+from parlai.core.params import ParlaiParser
+from parlai.core.script import ParlaiScript
+from parlai.utils import logging
+
+from cdg_parlai import __version__
+from cdg_parlai.agents.saved import data_mismatches
+from cdg_parlai.compat.flags import check_range
+from cdg_parlai.errors import CdgError
+from cdg_parlai.evaluation.agreement import agreement
+from cdg_parlai.evaluation.control import MEASURES, add_judge_flags, asked_measures
+from cdg_parlai.evaluation.guards import Parroting
+from cdg_parlai.evaluation.judged import file_hash
+from cdg_parlai.evaluation.language import LanguageModel
+from cdg_parlai.evaluation.measure import Measure
+from cdg_parlai.evaluation.references import Overlap, Verdicts
+from cdg_parlai.evaluation.replies import Question, Reply
+from cdg_parlai.modeling.checkpoint import replacing
+from cdg_parlai.reporting import page, rows, systems
+from cdg_parlai.reporting.exam import Exam
+from cdg_parlai.reporting.models import Model
+from cdg_parlai.reporting.pictures import mapped_combinations, pictures
+from cdg_parlai.reporting.summary import Scored, comparisons, score
+
+FORMAT, VERSION = "cdg_parlai report", 1
+_METRICS = ("control", *MEASURES, "language")
+
+
+class Report(ParlaiScript):
+    """Score models, or files of replies, beside the gold replies and a constant one."""
+
+    @classmethod
+    def setup_args(cls) -> ParlaiParser:
+        parser = ParlaiParser(description=cls.__doc__)
+        add = parser.add_argument_group("Report").add_argument
+        add("--models", nargs="+", default=[], help='Each a file, or "FILE --guidance 0".')
+        add("--replies", nargs="+", default=[], help="JSON Lines files of any system's replies.")
+        add("--ratings", help="A JSON Lines file of rated replies, to correlate metrics with.")
+        add("--out", default="report", help="The folder for report.json, report.html and a cache.")
+        add("-ne", "--num-examples", type=int, default=-1, help="How many of the task's turns.")
+        add("--grid-contexts", type=int, default=32, help="Contexts under every combination.")
+        add("--constant-reply", help="The constant system's text. By default a common gold one.")
+        add("--metrics", default="control,language", help=f"Any of {', '.join(_METRICS)}.")
+        add(
+            "--language-model",
+            default="distilbert/distilgpt2",
+            help="The causal model that scores fluency and the fit to the context.",
+        )
+        add("--no-cuda", action="store_true", help="Run every model on the CPU.")
+        add_judge_flags(parser)
+        parser.set_defaults(datatype="valid", batchsize=16, loglevel="warn")
+        return parser
+
+    def run(self) -> dict[str, Any]:
+        opt, folder = self.opt, Path(self.opt["out"])
+        _check(opt)
+        rated = rows.read_ratings(opt["ratings"]) if opt["ratings"] else []
+        models = [Model(opt, spec) for spec in opt["models"]]
+        if not opt["task"] and models:
+            opt.update(models[0].training_data)
+        if not opt["task"] and (models or opt["replies"] or not rated):
+            raise CdgError("name the task to score on, as in -t cdg_parlai:dailydialog_cg")
+        measures = asked_measures(opt)
+        report = {"format": FORMAT, "version": VERSION, "cdg_parlai": __version__}
+        report |= _systems(opt, models, measures, folder) if opt["task"] else {}
+        report["agreement"] = _agreement(opt, rated, measures)
+        for name, text in (("json", json.dumps(report, indent=1)), ("html", page.render(report))):
+            with replacing(folder / f"report.{name}") as file:
+                file.write(text.encode(errors="replace"))
+        print(f"{page.digest(report)}\nOpen {folder / 'report.html'}")
+        return report
+
+
+def _check(opt: Opt) -> None:
+    check_range(opt, "grid_contexts", 0)
+    check_range(opt, "batchsize", 1)
+    if unknown := _metrics(opt) - set(_METRICS):
+        raise CdgError(f"--metrics {min(unknown)} is unknown; choose among {', '.join(_METRICS)}")
+    if not opt["datatype"].startswith(("valid", "test")):
+        raise CdgError(f"--datatype is {opt['datatype']}; it should be valid or test")
+    if len(set(names := opt["models"] + opt["replies"])) < len(names):
+        raise CdgError("--models and --replies should name each system once")
+    if Path(opt["out"]).is_file():
+        raise CdgError(f"--out {opt['out']} is a file; name a folder")
+
+
+def _metrics(opt: Opt) -> set[str]:
+    return {name.strip() for name in opt["metrics"].split(",")} - {""}
+
+
+def _with_standard(opt: Opt, asked: list[Measure], questions: Sequence[Question]) -> list[Measure]:
+    measures = [*asked, Verdicts(opt), Overlap(opt), Parroting(opt)]
+    if "language" in _metrics(opt):
+        measures.append(LanguageModel(opt, [question.history for question in questions]))
+    return measures
+
+
+def _systems(opt: Opt, models: list[Model], asked: list[Measure], folder: Path) -> dict[str, Any]:
+    if "," in opt["task"]:
+        raise CdgError(f"a report takes one task, not {opt['task']}; name it with -t")
+    exam = Exam.read(opt)
+    if Path(folder, "turns.jsonl").resolve() not in [Path(f).resolve() for f in opt["replies"]]:
+        rows.write_questions(folder / "turns.jsonl", exam.questions)
+    files = [
+        systems.System(name, rows.read_replies(name, exam), f"file:{file_hash(name)}")
+        for name in opt["replies"]
+    ]
+    measures = _with_standard(opt, asked, exam.questions)
+    # The baselines come first, so that a judge that does not fit fails before any generation.
+    baselines = [systems.gold(exam), systems.constant(exam, opt["constant_reply"])]
+    last = [Scored(system, exam, measures) for system in files + baselines]
+    scored = [Scored(_run(model, opt, exam, folder), exam, measures) for model in models] + last
+    return {
+        "data": exam.settings,
+        "systems": [
+            {
+                "name": each.system.name,
+                "is_baseline": each.system.is_baseline,
+                "decoding": each.system.decoding,
+                "notes": each.system.notes,
+                "slices": {part: each.summary(part) for part in each.slices},
+                **pictures(each, exam),
+            }
+            for each in scored
+        ],
+        "comparisons": list(comparisons(scored)),
+    }
+
+
+def _run(model: Model, opt: Opt, exam: Exam, folder: Path) -> systems.System:
+    notes = data_mismatches(opt, model.training_data)
+    if "language" in _metrics(opt) and model.agent.opt.get("backbone") == opt["language_model"]:
+        notes.append("its backbone also scores its fluency; choose another --language-model")
+    for note in notes:
+        logging.warning(f"{model.spec}: {note}")
+    replies = model.replies(exam.questions, folder / "cache", opt["batchsize"])
+    prompts = model.prompt_map(mapped_combinations(exam))
+    source = f"model:{model.identity}"
+    return systems.System(model.spec, replies, source, model.decoding, notes, prompts)
+
+
+def _agreement(
+    opt: Opt, rated: list[tuple[Reply, rows.Ratings]], asked: list[Measure]
+) -> dict[str, Any]:
+    """For each kind of rating, every metric that all the replies so rated have."""
+    replies = [reply for reply, _ in rated]
+    measures = _with_standard(opt, asked, [reply.question for reply in replies])
+    scores, signatures = score(replies, measures)
+    found = {}
+    for kind in dict.fromkeys(kind for _, ratings in rated for kind in ratings):
+        pairs = [(r[kind], each) for (_, r), each in zip(rated, scores, strict=True) if kind in r]
+        names = [n for n in signatures if "_macro_" not in n and all(n in s for _, s in pairs)]
+        columns = {name: [each[name].value for _, each in pairs] for name in names}
+        found[kind] = agreement([rating for rating, _ in pairs], columns)
+        for name, entry in found[kind]["metrics"].items():
+            entry["signature"] = (
+                f"{name}|{signatures[name]}|ratings:{file_hash(opt['ratings'])}|version:{__version__}"
+            )
+    return found

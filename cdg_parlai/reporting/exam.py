@@ -1,0 +1,104 @@
+"""The turns that every system in a report answers, and the slices that they are scored in."""
+
+import hashlib
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice, product
+
+from parlai.core.opt import Opt
+from parlai.core.teachers import create_task_agent_from_taskname
+
+from cdg_parlai.agents.saved import data_settings
+from cdg_parlai.agents.survey import training_combinations
+from cdg_parlai.attributes import Attributes, Schema
+from cdg_parlai.errors import CdgError
+from cdg_parlai.evaluation.replies import Question
+
+MAX_COMBINATIONS = 500
+_TRAINING_ONLY = ("cdg_balance",)
+
+
+@dataclass(frozen=True)
+class Exam:
+    """`task` holds the task's own turns; `grid` some of their contexts under every combination."""
+
+    settings: dict[str, object]
+    task: list[Question]
+    grid: list[Question]
+    seen: set[frozenset[object]]  # the combinations of the training fold
+
+    @classmethod
+    def read(cls, opt: Opt) -> "Exam":
+        teacher = create_task_agent_from_taskname(Opt(opt, batchsize=1))[0]
+        limit = opt["num_examples"] if opt["num_examples"] > 0 else None
+        turns = islice(teacher, limit)
+        task = [Question.of(turn, turn.get("eval_labels") or turn.get("labels")) for turn in turns]
+        has_attributes = any(question.combination for question in task)
+        trained = training_combinations(opt, {}) if has_attributes else []
+        schema = Schema({}).extended([*trained, *(question.attributes for question in task)])
+        settings = {k: v for k, v in data_settings(opt).items() if v and k not in _TRAINING_ONLY}
+        return cls(
+            settings | {"datatype": opt["datatype"]},
+            task,
+            _grid(task, schema, opt["grid_contexts"]),
+            set(map(_identity, trained)),
+        )
+
+    @property
+    def questions(self) -> list[Question]:
+        return self.task + self.grid
+
+    @cached_property
+    def signature(self) -> str:
+        digest = hashlib.sha256(repr(self.questions).encode(errors="replace")).hexdigest()[:12]
+        named = [f"{key.removeprefix('cdg_')}:{value}" for key, value in self.settings.items()]
+        return "|".join([*named, f"data:{digest}"])
+
+    def is_seen(self, attributes: Attributes) -> bool:
+        return _identity(attributes) in self.seen
+
+    @cached_property
+    def slices(self) -> dict[str, list[int]]:
+        """Indices into `questions`."""
+        numbered = list(enumerate(self.questions))
+        return self._slices("task", numbered[: len(self.task)]) | self._slices(
+            "grid", numbered[len(self.task) :]
+        )
+
+    def _slices(self, name: str, numbered: Iterable[tuple[int, Question]]) -> dict[str, list[int]]:
+        whole: list[int] = []
+        parts: dict[str, list[int]] = {}
+        for index, question in numbered:
+            whole.append(index)
+            parts.setdefault(f"{name}, {self._kind(question)}".rstrip(", "), []).append(index)
+        return parts if len(parts) < 2 else dict(sorted((parts | {name: whole}).items()))
+
+    def _kind(self, question: Question) -> str:
+        if question.answerable is not None:
+            return "answerable" if question.answerable else "unanswerable"
+        if question.combination:
+            return "seen" if self.is_seen(question.attributes) else "unseen"
+        return ""
+
+
+def _identity(attributes: Attributes) -> frozenset[object]:
+    items = attributes.items()
+    return frozenset((n, v.lower() if isinstance(v, str) else frozenset(v)) for n, v in items)
+
+
+def _grid(task: list[Question], schema: Schema, count: int) -> list[Question]:
+    values = {name: each for name, each in schema.values.items() if each}
+    if not count or not values or len(values) < len(schema.values):  # free text has no grid
+        return []
+    if (size := math.prod(map(len, values.values()))) > MAX_COMBINATIONS:
+        raise CdgError(
+            f"the grid would have {size} combinations, and the limit is {MAX_COMBINATIONS}; "
+            "pass --grid-contexts 0"
+        )
+    return [
+        Question(history, tuple(zip(values, combination, strict=True)))
+        for history in list(dict.fromkeys(question.history for question in task))[:count]
+        for combination in product(*values.values())
+    ]

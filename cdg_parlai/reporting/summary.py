@@ -1,0 +1,133 @@
+"""Systems' scores by slice, with intervals, guards and paired differences."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from cdg_parlai import __version__
+from cdg_parlai.evaluation import guards
+from cdg_parlai.evaluation.answerability import auroc, calibration_error
+from cdg_parlai.evaluation.measure import Measure, Scores
+from cdg_parlai.evaluation.replies import Reply
+from cdg_parlai.evaluation.statistics import interval, macro_mean, resampled_means
+from cdg_parlai.reporting.exam import Exam
+from cdg_parlai.reporting.systems import System
+
+
+@dataclass(frozen=True)
+class _Estimate:
+    value: float
+    resampled: np.ndarray
+
+
+def score(
+    replies: Sequence[Reply], measures: Sequence[Measure]
+) -> tuple[list[Scores], dict[str, str]]:
+    """Each reply's scores from all measures, and the signature of the measure behind each name."""
+    merged: list[Scores] = [{} for _ in replies]
+    signatures = {}
+    for measure in measures:
+        for scores, new in zip(merged, measure(replies), strict=True):
+            scores |= new
+            if new:  # a measure's signature loads its model
+                signatures |= dict.fromkeys(new, measure.signature)
+    return merged, signatures
+
+
+class Scored:
+    def __init__(self, system: System, exam: Exam, measures: Sequence[Measure]) -> None:
+        self.system, self._exam = system, exam
+        self.scores, self._signatures = score(system.replies, measures)
+        self.slices = {
+            name: rows for name, rows in exam.slices.items() if rows[-1] < len(self.scores)
+        }
+        self.estimates = {name: dict(self._estimates(rows)) for name, rows in self.slices.items()}
+
+    def summary(self, part: str) -> dict[str, Any]:
+        replies = [self.system.replies[row] for row in self.slices[part]]
+        scores: dict[str, dict[str, Any]] = {
+            name: {"value": each.value, "interval": interval(each.resampled)}
+            for name, each in self.estimates[part].items()
+        }
+        shares, opening = guards.variety(replies)
+        scores |= {name: {"value": value} for name, value in (shares | _ranking(replies)).items()}
+        for name, entry in scores.items():
+            entry["signature"] = self._signature(part, name)
+        # Refusals are meant to be alike.
+        is_guarded = all(reply.question.answerable is not False for reply in replies)
+        failed = guards.failed_guards({name: entry["value"] for name, entry in scores.items()})
+        return {
+            "count": len(replies),
+            "scores": scores,
+            "opening": opening,
+            "failed_guards": dict(failed) if is_guarded else {},
+        }
+
+    def _estimates(self, rows: Sequence[int]) -> Iterator[tuple[str, _Estimate]]:
+        for name in dict.fromkeys(name for row in rows for name in self.scores[row]):
+            having = [row for row in rows if name in self.scores[row]]
+            items = [(self.scores[row][name].group, self.scores[row][name].value) for row in having]
+            contexts = [self.system.replies[row].question.history for row in having]
+            yield name, _Estimate(macro_mean(items), resampled_means(items, contexts))
+
+    def _signature(self, part: str, name: str) -> str:
+        system = self.system
+        decoding = hashlib.sha256(repr(system.decoding).encode()).hexdigest()[:8]
+        fields = [name, self._signatures.get(name), self._exam.signature, f"slice:{part}"]
+        fields += [system.source, system.decoding and f"decoding:{decoding}"]
+        return "|".join(each for each in [*fields, f"version:{__version__}"] if each)
+
+
+def _ranking(replies: Sequence[Reply]) -> dict[str, float]:
+    verdicts = probabilities(replies)
+    return {"auroc": auroc(verdicts), "ece": calibration_error(verdicts)} if verdicts else {}
+
+
+def probabilities(replies: Sequence[Reply]) -> list[tuple[bool, float]]:
+    """Gold labels with the system's probabilities, if it gave some on both kinds of turn."""
+    verdicts = [
+        (reply.question.answerable, reply.answerable_prob)
+        for reply in replies
+        if reply.question.answerable is not None and reply.answerable_prob is not None
+    ]
+    return verdicts if len({gold for gold, _ in verdicts}) == 2 else []
+
+
+def comparisons(systems: Sequence[Scored]) -> Iterator[dict[str, Any]]:
+    """Each system less each later one, on the same resamples of the same contexts."""
+    for first, second in combinations(systems, 2):
+        if first.system.is_baseline:
+            continue
+        yield {
+            "first": first.system.name,
+            "second": second.system.name,
+            "caveat": _caveat(first.system, second.system),
+            "slices": {
+                part: {name: _difference(own[name], other[name]) for name in own}
+                for part, own in first.estimates.items()
+                if (other := second.estimates.get(part))
+            },
+        }
+
+
+def _difference(first: _Estimate, second: _Estimate) -> dict[str, Any]:
+    resampled = first.resampled - second.resampled
+    return {"value": first.value - second.value, "interval": interval(resampled)}
+
+
+def _caveat(first: System, second: System) -> str:
+    """How the two signatures differ, beyond being two systems."""
+    if second.is_baseline:
+        return ""
+    if first.decoding is None or second.decoding is None:
+        return "A file's decoding is unknown, and may differ."
+    changes = [
+        f"{key} {first.decoding.get(key)} against {second.decoding.get(key)}"
+        for key in first.decoding | second.decoding
+        if first.decoding.get(key) != second.decoding.get(key)
+    ]
+    return f"Their decoding differs: {'; '.join(changes)}." if changes else ""
