@@ -1,4 +1,4 @@
-"""Trains DCG on the bundled sample, then answers one context under every combination."""
+"""Trains DCG on the bundled sample and steers it; then asks the zoo's fallback model twice."""
 
 from itertools import product
 from pathlib import Path
@@ -10,9 +10,14 @@ from parlai.utils import logging
 
 MODEL = str(Path("models", "demo", "model"))
 CONTEXT = "I moved our camping trip to next weekend."
+PASSAGE = (
+    "Harbour Lights is a 2019 drama directed by Maren Okafor. Tilda Voss plays a lighthouse "
+    "keeper who rescues a stranded sailor."
+)
+QUESTIONS = ("Who directed Harbour Lights?", "Does Batman defeat the Joker?")
 
 
-def main() -> None:
+def show_control() -> None:
     TrainModel.main(init_opt="cdg_parlai/dcg/demo", model_file=MODEL)
     logging.set_log_level("ERROR")
     agent = create_agent_from_model_file(MODEL)
@@ -24,5 +29,15 @@ def main() -> None:
         print(f"{' + '.join(attributes.values()):>22}: {reply}")
 
 
+def show_fallback() -> None:
+    agent = create_agent_from_model_file("zoo:cdg_parlai/fallback/model")
+    print(f"\nPassage: {PASSAGE}")
+    for question in QUESTIONS:
+        agent.observe(Message(text=question, knowledge=PASSAGE, episode_done=True))
+        reply = agent.act()
+        print(f"\n> {question}\n{reply['text']} (answerable: {reply['answerable_prob']:.2f})")
+
+
 if __name__ == "__main__":
-    main()
+    show_control()
+    show_fallback()

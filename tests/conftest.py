@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import nltk
 import pytest
 import torch
 import transformers
@@ -11,7 +12,7 @@ from parlai.scripts.train_model import TrainModel
 from tokenizers import ByteLevelBPETokenizer
 
 from cdg_parlai.tasks import sample
-from tests import films
+from tests import films, personas, readers
 
 # Read at once: ParlAI overwrites the variable whenever it is given --datapath.
 DATAPATH = Path(os.environ.get("PARLAI_DATAPATH", "data"))
@@ -129,3 +130,53 @@ def train_fallback(train, film_task):
 @pytest.fixture(scope="session")
 def fallback_file(train_fallback):
     return train_fallback(max_train_steps=30, learningrate=0.01)
+
+
+@pytest.fixture(scope="session")
+def reader(tmp_path_factory):
+    return readers.write(tmp_path_factory.mktemp("readers"))
+
+
+@pytest.fixture(scope="session")
+def train_judge(train, reader):
+    def run(agent, **flags):
+        backbone = reader["t5" if agent == "mae" else "encoder"]
+        defaults = {"backbone": backbone, "task_prompt_length": None, "label_truncate": None}
+        return train(model=f"cdg_parlai:{agent}", **defaults | flags)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def judge_file(train_judge):
+    return train_judge(
+        "classifier", max_train_steps=60, batchsize=16, learningrate=0.02, validation_max_exs=54
+    )
+
+
+@pytest.fixture(scope="session")
+def mae_file(train_judge):
+    return train_judge("mae")
+
+
+@pytest.fixture(scope="session")
+def judges(judge_file, mae_file, reader):
+    """Flags that name a tiny judge of every kind."""
+    public = {"similarity_model": reader["encoder"], "nli_model": reader["nli"]}
+    return {"judge_model": judge_file, "mae_model": mae_file} | public
+
+
+@pytest.fixture(scope="session")
+def persona_task(tmp_path_factory):
+    """The flags of `convai2_cg` on a small made-up corpus."""
+    path = tmp_path_factory.mktemp("personas")
+    personas.write(path / "ConvAI2")
+    return {"task": "cdg_parlai:convai2_cg", "datapath": str(path)}
+
+
+@pytest.fixture(scope="session")
+def wordnet():
+    try:
+        nltk.corpus.wordnet.ensure_loaded()
+    except LookupError:
+        pytest.skip("run: python -m nltk.downloader wordnet")

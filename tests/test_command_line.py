@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from cdg_parlai.evaluation.answerability import sounds_like_fallback
+
 PARLAI = str(Path(sys.executable).with_name("parlai"))
 
 
@@ -39,6 +41,23 @@ def test_the_zoo_s_models_chat(name, attributes):
     model = f"zoo:cdg_parlai/{name}/model"
     output = parlai("interactive", "-mf", model, f"--attributes={attributes}", typed="Hi!\n")
     assert output.count("[dcg]:") == 1
+
+
+def test_the_zoo_s_fallback_greets_answers_and_refuses():
+    Path("notes.txt").write_text("Harbour Lights is a drama. Tilda Voss plays a lighthouse keeper.")
+    turns = ["Hello!", "Who does Tilda Voss play?", "Does Batman defeat the Joker?"]
+    model = ["-mf", "zoo:cdg_parlai/fallback/model", "--knowledge-file", "notes.txt"]
+    output = parlai("interactive", *model, typed="\n".join(turns) + "\n")
+    replies = [line for line in output.splitlines() if "[fallback]:" in line]
+    assert list(map(sounds_like_fallback, replies)) == [False, False, True]
+
+
+def test_the_zoo_s_judges_tell_a_glad_question_from_an_angry_order(load):
+    glad = {"emotion": "happiness", "act": "question"}
+    for name in ("judge", "mae"):
+        agent = load(f"zoo:cdg_parlai/{name}/model")
+        yes, no = agent.assess([("How lovely! Can I come too?", glad), ("Get out, now!", glad)])
+        assert all(yes["scores"][each] > 0.5 > no["scores"][each] for each in glad)
 
 
 def test_bad_input_gets_one_line_and_no_traceback(model_file):

@@ -143,7 +143,7 @@ def test_the_default_saves_no_backbone_and_the_paper_s_preset_saves_it_all(
 
     assert parts(fallback_file) == {"adapter", "controls", "marks", "verdict_head"}
     full = train_fallback(init_opt="cdg_parlai/fallback/paper")
-    assert parts(full) == {"backbone", "controls", "marks", "verdict_head"}
+    assert parts(full) == {"backbone", "controls", "verdict_head"}
     agent = load(full)
     saved = Checkpoint.load(full).weights
     assert all(weight.equal(saved[name]) for name, weight in agent.model.named_parameters())

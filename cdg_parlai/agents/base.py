@@ -1,5 +1,6 @@
 """What all our agents share: settings, device, attributes, checkpoints and the update step."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -208,7 +209,7 @@ class BaseAgent(TorchAgent):
     def _should_initialize_optimizer(self) -> bool:
         return bool(self.opt.get("task")) and super()._should_initialize_optimizer()
 
-    def init_optim(self, params: list[Tensor], *args: Any, **kwargs: Any) -> bool:
+    def init_optim(self, params: Sequence[Tensor], *args: Any, **kwargs: Any) -> bool:
         if not params:
             raise CdgError("these settings leave nothing to train")
         was_reset = super().init_optim(params, *args, **kwargs)

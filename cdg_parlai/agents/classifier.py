@@ -23,6 +23,8 @@ class ClassifierAgent(JudgeAgent):
     NAME = "classifier"
     ARCHITECTURE = (*JudgeAgent.ARCHITECTURE, "adapter_rank")
 
+    model: Classifier
+
     @classmethod
     def add_cmdline_args(cls, parser: ParlaiParser, partial_opt: Opt | None = None) -> ParlaiParser:
         super().add_cmdline_args(parser, partial_opt)

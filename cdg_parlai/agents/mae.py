@@ -25,6 +25,8 @@ class MaeAgent(JudgeAgent):
     NAME = "mae"
     ARCHITECTURE = (*JudgeAgent.ARCHITECTURE, "prompt_length", "template")
 
+    model: Mae
+
     @classmethod
     def add_cmdline_args(cls, parser: ParlaiParser, partial_opt: Opt | None = None) -> ParlaiParser:
         super().add_cmdline_args(parser, partial_opt)
@@ -98,14 +100,15 @@ class MaeAgent(JudgeAgent):
     def _asked(self, index: int, cases: Sequence[Case]) -> list[tuple[str, Value]]:
         """A case's own values, and for a gold one also false values.
 
-        In training those are the next case's. Values are then about as often false as
-        true, so their frequency is no shortcut. Evaluation tries every known value.
+        In training those come from the next case with the attribute, so a common value is
+        also a common false one. Evaluation tries every known value.
         """
-        case, neighbour = cases[index], cases[(index + 1) % len(cases)]
+        case, later = cases[index], [*cases[index + 1 :], *cases[: index + 1]]
         asked = list(case.attributes.items())
         for name, value in case.attributes.items() if case.is_gold else ():
             known = None if torch.is_grad_enabled() else self.schema.values.get(name)
-            others: Sequence[Value] = known or [neighbour.attributes.get(name, value)]
+            following = (each.attributes[name] for each in later if name in each.attributes)
+            others: Sequence[Value] = known or [next(following)]
             asked += [(name, other) for other in others if other != value]
         return asked
 

@@ -24,12 +24,12 @@ class _BySentence(Measure):
 
     KEY: ClassVar[str]
     SUFFIX: ClassVar[str]
-    load: ClassVar[Callable[[str, torch.dtype], tuple[Any, str]]]
-    combine: ClassVar[Callable[[list[float]], float]]
+    load: Callable[[str, torch.dtype], tuple[Any, str]]
+    combine: Callable[[list[float]], float]
 
     @cached_property
     def _loaded(self) -> tuple[Any, str, Reading]:
-        model, fingerprint = type(self).load(self.opt[self.KEY], torch.float32)
+        model, fingerprint = self.load(self.opt[self.KEY], torch.float32)
         device = choose_device(not self.opt.get("no_cuda"))
         return (
             model.to(device),
@@ -51,8 +51,7 @@ class _BySentence(Measure):
         ]
         pairs = list(dict.fromkeys(pair for own in asked for each in own for pair in each))
         found = dict(zip(pairs, self.compare(pairs), strict=True))
-        combine = type(self).combine
-        return [[Score(combine([found[pair] for pair in each])) for each in own] for own in asked]
+        return [[Score(self.combine([found[p] for p in each])) for each in own] for own in asked]
 
     @abstractmethod
     def compare(self, pairs: Sequence[tuple[str, str]]) -> list[float]: ...
@@ -74,7 +73,8 @@ class Similarity(_BySentence):
     """The largest cosine between the reply and a sentence."""
 
     KEY, SUFFIX = "similarity_model", "sim"
-    load, combine = pretrained.load_encoder, max
+    load = staticmethod(pretrained.load_encoder)
+    combine = staticmethod(max)
 
     def compare(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
         texts = list(dict.fromkeys(text for pair in pairs for text in pair))
@@ -89,7 +89,8 @@ class Entailment(_BySentence):
     """The sentences that the reply entails, less those that it contradicts."""
 
     KEY, SUFFIX = "nli_model", "nli"
-    load, combine = pretrained.load_text_classifier, sum
+    load = staticmethod(pretrained.load_text_classifier)
+    combine = staticmethod(sum)
 
     def compare(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
         config = self._loaded[0].config

@@ -29,7 +29,7 @@ def score(
 ) -> tuple[list[Scores], dict[str, str]]:
     """Each reply's scores from all measures, and the signature of the measure behind each name."""
     merged: list[Scores] = [{} for _ in replies]
-    signatures = {}
+    signatures: dict[str, str] = {}
     for measure in measures:
         for scores, new in zip(merged, measure(replies), strict=True):
             scores |= new
@@ -78,7 +78,7 @@ class Scored:
         system = self.system
         decoding = hashlib.sha256(repr(system.decoding).encode()).hexdigest()[:8]
         fields = [name, self._signatures.get(name), self._exam.signature, f"slice:{part}"]
-        fields += [system.source, system.decoding and f"decoding:{decoding}"]
+        fields += [system.source, f"decoding:{decoding}" if system.decoding else None]
         return "|".join(each for each in [*fields, f"version:{__version__}"] if each)
 
 

@@ -18,6 +18,7 @@ from cdg_parlai.evaluation.control import add_judge_flags, asked_measures, contr
 from cdg_parlai.evaluation.replies import Question, Reply
 from cdg_parlai.tasks.examples import Example, epoch_order, order_by_passage, shuffled
 
+_USUAL_METRICS = "default,bleu"
 _TURNS_PER_PASSAGE = 8  # in a row in evaluation, so that a batch reads few passages
 
 
@@ -31,15 +32,18 @@ class ExampleTeacher(FixedDialogTeacher):
         super().add_cmdline_args(parser, partial_opt)
         if "display_add_fields" in (partial_opt or {}):
             parser.set_defaults(display_add_fields=cls.SHOWN_FIELDS)
-        if "metrics" in (partial_opt or {}):
-            parser.set_defaults(metrics="default,bleu")
+        if partial_opt and "metrics" in partial_opt:
             add_judge_flags(parser)
+            if partial_opt["metrics"] == "default":  # the report has a default of its own
+                parser.set_defaults(metrics=_USUAL_METRICS)
         return parser
 
     def __init__(self, opt: Opt, shared: dict[str, Any] | None = None) -> None:
+        self._measures = shared["measures"] if shared else asked_measures(opt)
+        if self._measures and not shared:  # they join ParlAI's metrics, and displace none
+            opt = Opt(opt, metrics=f"{_USUAL_METRICS},{opt['metrics']}")
         super().__init__(opt, shared)
         self._orders: dict[int, list[int]] = shared["orders"] if shared else {}
-        self._measures = shared["measures"] if shared else asked_measures(opt)
         if not shared:
             fold = DatatypeHelper.fold(self.datatype)
             self.examples = self.arrange(self.load(fold))

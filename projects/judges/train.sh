@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Rebuilds a zoo judge: train.sh judge|mae [more flags for parlai train_model]
+set -euo pipefail
+name=${1:-}
+case $name in
+judge) flags=(-m cdg_parlai:classifier -t cdg_parlai:dailydialog_cg -tstep 1200 -vstep 300 -vme -1) ;;
+mae)
+    flags=(-m cdg_parlai:mae -t "cdg_parlai:dailydialog_cg,cdg_parlai:convai2_cg")
+    flags+=(--multitask-weights "5,1" -tstep 1200 -vstep 400)
+    ;;
+*) echo "usage: $0 judge|mae [flags]" >&2 && exit 2 ;;
+esac
+shift
+parlai train_model --cdg-split judge --model-file "models/$name/model" "${flags[@]}" "$@"

@@ -1,0 +1,168 @@
+"""The `classifier` and `mae` agents."""
+
+import pytest
+import torch
+import transformers
+from hypothesis import given, strategies
+from parlai.core.agents import create_agent
+from parlai.core.message import Message
+from parlai.core.params import ParlaiParser
+from parlai.scripts.eval_model import EvalModel
+from sklearn.metrics import accuracy_score, balanced_accuracy_score, roc_auc_score
+
+from cdg_parlai import CdgError
+from cdg_parlai.modeling.checkpoint import Checkpoint
+from cdg_parlai.modeling.reading import by_length
+from cdg_parlai.tasks import sample
+from tests.test_layout import quick
+
+GLAD = {"emotion": "happiness", "act": "question"}
+TEXTS = ["Hi!", "How soon can we enjoy that lovely view, do you think?", "", "我不知道 " * 999]
+VALID = {"task": "cdg_parlai:sample", "batchsize": 7, "dtype": "fp32"}
+
+
+@pytest.fixture(params=["judge_file", "mae_file"])
+def judge(request, load):
+    return load(request.getfixturevalue(request.param))
+
+
+def replies(agent, *turns):
+    return agent.batch_act(
+        [agent.clone().observe(Message(turn, episode_done=True)) for turn in turns]
+    )
+
+
+@quick
+@given(strategies.lists(strategies.integers(1, 60), max_size=40), strategies.integers(1, 200))
+def test_batches_hold_every_row_once_and_keep_to_the_budget(lengths, budget):
+    batches = list(by_length(lengths, budget))
+    assert sorted(index for batch in batches for index in batch) == list(range(len(lengths)))
+    for batch in batches:
+        assert len(batch) == 1 or len(batch) * max(lengths[i] for i in batch) <= budget
+
+
+def test_a_score_does_not_depend_on_batch_neighbours(judge):
+    turns = [{"response": text, "attributes": GLAD} for text in TEXTS]
+    together = [reply["scores"] for reply in replies(judge, *turns)]
+    assert together[0] != together[1]
+    for turn, scores in zip(turns, together, strict=True):
+        assert replies(judge, turn)[0]["scores"] == pytest.approx(scores, abs=1e-5)
+
+
+def test_a_judge_reads_the_response_and_not_the_history(judge):
+    typed, named = replies(
+        judge,
+        {"text": TEXTS[1], "attributes": GLAD},
+        {"text": "Something else.", "response": TEXTS[1], "attributes": GLAD},
+    )
+    assert named["scores"] == pytest.approx(typed["scores"], abs=1e-5)
+    assert "emotion" in typed["text"]
+
+
+def test_an_unknown_attribute_lists_the_known_ones(judge):
+    with pytest.raises(CdgError, match='"mood"; this model knows emotion, act'):
+        replies(judge, {"response": "Hi!", "attributes": {"mood": "glad"}})
+
+
+def test_a_typed_special_token_is_text(judge):
+    inner = judge.reading.encode("a <mask> </s> b")[1:-1]
+    assert min(inner) > judge.reading.mask
+
+
+@pytest.mark.parametrize("kind", ["t5", "bart"])
+def test_mae_equals_the_whole_model_on_one_claim(train_judge, load, reader, kind):
+    agent = load(train_judge("mae", backbone=reader[kind], prompt_length=3))
+    plain = transformers.AutoModelForSeq2SeqLM.from_pretrained(reader[kind]).eval()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(reader[kind])
+    embed, prompts = plain.get_input_embeddings(), agent.model.prompts * agent.model._unit
+
+    def words(text):
+        return tokenizer(text, add_special_tokens=False).input_ids
+
+    def expected(text, name):
+        question = words(f" {GLAD[name]} The {name} controls the response<mask>")
+        start = embed(torch.tensor([plain.config.decoder_start_token_id]))
+        logits = plain(
+            inputs_embeds=torch.cat([prompts[0], embed(torch.tensor(tokenizer(text).input_ids))])[
+                None
+            ],
+            decoder_inputs_embeds=torch.cat([start, prompts[1], embed(torch.tensor(question))])[
+                None
+            ],
+        ).logits[0, -1]
+        return logits[[words(" no")[-1], words(" yes")[-1]]].softmax(dim=0)[1].item()
+
+    for text, fields in zip(TEXTS[:2], agent.assess([(t, GLAD) for t in TEXTS]), strict=False):
+        assert fields["scores"] == pytest.approx({n: expected(text, n) for n in GLAD}, abs=1e-5)
+
+
+def test_mae_saves_only_its_prompts(mae_file):
+    assert list(Checkpoint.load(mae_file).weights) == ["prompts"]
+
+
+def test_mae_learns_personas(train_judge, load, persona_task):
+    agent = load(train_judge("mae", **persona_task))
+    asked = [("i ski", {"persona": (sentence, "i nap.")}) for sentence in ("i ski.", "i sew.")]
+    first, second = agent.assess(asked)
+    assert first["scores"]["persona"] != second["scores"]["persona"]
+
+
+def test_mae_without_a_prompt_needs_no_training_and_takes_any_attribute(reader):
+    flags = {"init_opt": "cdg_parlai/mae/no_prompt", "backbone": reader["t5"]}
+    agent = create_agent(ParlaiParser(add_model_args=True).parse_kwargs(**flags))
+    assert 0 < agent.assess([("Hi!", {"mood": "glad"})])[0]["scores"]["mood"] < 1
+
+
+def test_mae_s_auroc_is_scikit_learn_s(load, mae_file):
+    agent, examples = load(mae_file), sample.load()["valid"]
+    claims = [
+        (example, name, value)
+        for example in examples
+        for name, values in agent.schema.values.items()
+        for value in values
+    ]
+    judged = agent.assess([(example.response, {name: value}) for example, name, value in claims])
+    expected = roc_auc_score(
+        [example.attributes[name] == value for example, name, value in claims],
+        [score for fields in judged for score in fields["scores"].values()],
+    )
+    found = EvalModel.main(model_file=mae_file, **VALID)["auroc"].value()
+    assert found == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_classifier_learns_and_its_accuracy_is_scikit_learn_s(load, judge_file):
+    examples = sample.load()["valid"]
+    judged = load(judge_file).assess([(example.response, {}) for example in examples])
+    report = EvalModel.main(model_file=judge_file, **VALID)
+    for name in GLAD:
+        gold = [example.attributes[name] for example in examples]
+        predicted = [fields["predicted"][name] for fields in judged]
+        assert report[f"{name}_acc"] == accuracy_score(gold, predicted)
+        assert report[f"{name}_macro_acc"].value() == pytest.approx(
+            balanced_accuracy_score(gold, predicted)
+        )
+    assert report["act_acc"].value() > 0.55  # chance is a third
+
+
+@pytest.mark.parametrize("agent", ["classifier", "mae"])
+def test_the_size_of_a_pass_does_not_change_training(train_judge, agent):
+    flags = {"optimizer": "sgd", "max_train_steps": 3}
+    whole, split = (
+        Checkpoint.load(train_judge(agent, tokens_per_pass=size, **flags)).weights
+        for size in (9999, 1)
+    )
+    torch.testing.assert_close(split, whole, atol=1e-4, rtol=1e-4)
+
+
+def test_bad_settings_are_refused_by_name(train_judge, reader, persona_task, film_task):
+    for agent, flags, message in [
+        ("classifier", persona_task, "persona is free text"),
+        ("classifier", film_task, 'no "attributes" field'),
+        ("classifier", {"backbone": reader["t5"]}, "should be an encoder,"),
+        ("mae", {"backbone": reader["encoder"]}, "should be an encoder-decoder"),
+        ("mae", {"dtype": "fp16"}, "overflows in T5"),
+        ("mae", {"prompt_length": 0}, "nothing to train"),
+        ("mae", {"text_truncate": 9}, "--text-truncate is not supported"),
+    ]:
+        with pytest.raises(CdgError, match=message):
+            train_judge(agent, **flags)

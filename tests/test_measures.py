@@ -1,0 +1,146 @@
+"""Control metrics, guards and statistics against plain references."""
+
+import nltk
+import numpy as np
+import pytest
+import torch
+import transformers
+from parlai.scripts.eval_model import EvalModel
+from scipy import stats
+
+from cdg_parlai import CdgError
+from cdg_parlai.evaluation import guards
+from cdg_parlai.evaluation.agreement import agreement
+from cdg_parlai.evaluation.language import LanguageModel
+from cdg_parlai.evaluation.persona import Entailment, Similarity
+from cdg_parlai.evaluation.replies import Question, Reply
+from cdg_parlai.evaluation.statistics import interval, macro_mean, resampled_means, resamples
+from cdg_parlai.tasks import sample
+
+PERSONA = ("i like to skate.", "i have two dogs and a very old cat.", "no.")
+ASKED = Question(("Hi!",), (("persona", PERSONA),))
+TEXTS = ["I skate a lot, and you?", "Yes.", "We have no pets at home, but I would love one."]
+SAMPLE = {"task": "cdg_parlai:sample", "batchsize": 5}
+
+
+def values(measure, name, texts=TEXTS):
+    return [scores[name].value for scores in measure([Reply(ASKED, text) for text in texts])]
+
+
+def test_similarity_is_the_largest_cosine(reader):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(reader["encoder"])
+    model = transformers.AutoModel.from_pretrained(reader["encoder"])
+
+    def vector(text):
+        return model(torch.tensor([tokenizer(text).input_ids])).last_hidden_state.mean(dim=1)
+
+    expected = [
+        max(torch.cosine_similarity(vector(text), vector(each)).item() for each in PERSONA)
+        for text in TEXTS
+    ]
+    measure = Similarity({"similarity_model": reader["encoder"]})
+    assert values(measure, "persona_sim") == pytest.approx(expected, abs=1e-5)
+    assert values(measure, "persona_sim", [" "]) == [0]
+
+
+def test_nli_is_entailments_less_contradictions(reader):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(reader["nli"])
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(reader["nli"])
+
+    def worth(text, sentence):
+        return model(torch.tensor([tokenizer(text, sentence).input_ids])).logits.argmax().item() - 1
+
+    texts = [example.response for example in sample.load()["valid"][:20]]
+    expected = [sum(worth(text, each) for each in PERSONA) for text in texts]
+    assert len(set(expected)) > 1
+    assert values(Entailment({"nli_model": reader["nli"]}), "persona_nli", texts) == expected
+
+
+def test_fluency_is_the_plain_model_s_loss(backbones):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(backbones["gpt2"])
+    model = transformers.AutoModelForCausalLM.from_pretrained(backbones["gpt2"])
+
+    def loss(context, text):
+        before, reply = (tokenizer(each).input_ids for each in (f"A: {context}\nB:", f" {text}\n"))
+        tokens, labels = before + reply, [-100] * len(before) + reply
+        return model(torch.tensor([tokens]), labels=torch.tensor([labels])).loss.item()
+
+    measure = LanguageModel({"language_model": backbones["gpt2"]}, [("Hi!",), ("Any pets?",)])
+    assert values(measure, "fluency_loss") == pytest.approx([loss("Hi!", t) for t in TEXTS], 1e-4)
+    fits = [loss("Hi!", text) < loss("Any pets?", text) for text in TEXTS]
+    assert values(measure, "context_fit") == fits
+
+
+def test_a_stock_agent_gets_control_metrics(judges):
+    found = EvalModel.main(model="repeat_label", metrics="control", **SAMPLE, **judges)
+    own = EvalModel.main(model_file=judges["judge_model"], **SAMPLE)
+    for name in ("emotion_acc", "act_macro_acc"):
+        assert found[name].value() == pytest.approx(own[name].value())
+    assert 0 < found["act_mae"].value() < 1
+
+
+def test_judges_load_only_when_asked_for_and_needed(judges):
+    missing = dict.fromkeys(judges, "nowhere")
+    assert "act_acc" not in EvalModel.main(model="repeat_label", **SAMPLE, **missing)
+    flags = judges | {"nli_model": "nowhere", "similarity_model": "nowhere"}
+    assert "act_acc" in EvalModel.main(model="repeat_label", metrics="control", **SAMPLE, **flags)
+
+
+def test_a_judge_of_the_wrong_kind_or_attributes_is_refused(judges, persona_task):
+    flags = {"model": "repeat_label", "metrics": "control"}
+    with pytest.raises(CdgError, match=r"--judge-model .* should be a cdg_parlai:classifier"):
+        EvalModel.main(**flags, **SAMPLE, judge_model=judges["mae_model"])
+    with pytest.raises(CdgError, match=r'--mae-model .*"persona"; this model knows emotion, act'):
+        EvalModel.main(**flags, **persona_task, **judges)
+
+
+@pytest.mark.usefixtures("wordnet")
+def test_meteor_is_nltk_s():
+    text, words = "I am glad that we go.", nltk.wordpunct_tokenize
+    flags = {"model": "fixed_response", "fixed_response": text, "metrics": "meteor"}
+    expected = [
+        nltk.translate.meteor([words(example.response)], words(text))
+        for example in sample.load()["valid"]
+    ]
+    assert EvalModel.main(**flags, **SAMPLE)["meteor"].value() == pytest.approx(np.mean(expected))
+
+
+@pytest.mark.parametrize(
+    ("text", "echo", "copy"),
+    [("What ANGER!", 1, 0), ("Danger.", 0, 0), ("Well, I like to skate!", 0, 1), ("I like", 0, 0)],
+)
+def test_echo_and_copy_match_whole_words(text, echo, copy):
+    question = Question(("Hi!",), (("emotion", "anger"), ("persona", PERSONA)))
+    scores = guards.Parroting({})([Reply(question, text)])[0]
+    assert (scores["echo"].value, scores["copy"].value) == (echo, copy)
+
+
+def test_the_bootstrap_equals_a_plain_one_over_clusters():
+    random = np.random.default_rng(0)
+    items = list(zip(random.choice([*"aaaab"], 30), random.random(30), strict=True))
+    expected = [
+        macro_mean(items[3 * cluster + each] for cluster in drawn for each in range(3))
+        for drawn in resamples(10)
+    ]
+    assert resampled_means(items, [row // 3 for row in range(30)]) == pytest.approx(expected)
+
+
+def test_an_interval_is_about_scipy_s():
+    sample = np.random.default_rng(0).random(200)
+    expected = stats.bootstrap([sample], np.mean, method="percentile", random_state=0)
+    found = interval(resampled_means([("", each) for each in sample], range(200)))
+    assert found == pytest.approx(list(expected.confidence_interval), abs=0.005)
+
+
+def test_correlations_are_scipy_s_and_a_constant_score_has_none():
+    people, noise = np.random.default_rng(0).random((2, 40))
+    found = agreement(people, {"good": people + noise / 2, "bad": noise, "flat": [1.0] * 40})
+    assert list(found["metrics"]) == ["good", "bad"]
+    for name, correlate in [
+        ("pearson", stats.pearsonr),
+        ("spearman", stats.spearmanr),
+        ("kendall", stats.kendalltau),
+    ]:
+        assert found["metrics"]["bad"][name] == correlate(people, noise)[0]
+    (difference,) = found["spearman_differences"]
+    assert 0 < difference["interval"][0] < difference["value"] < difference["interval"][1]
