@@ -202,3 +202,9 @@ def test_schedules(scheduler, step, progress, expected):
     opt = {"learningrate": 1, "warmup_updates": 3, "warmup_rate": 0, "invsqrt_lr_decay_gamma": -1}
     rate = learning_rate(opt | {"lr_scheduler": scheduler}, step, progress)
     assert rate == pytest.approx(expected)
+
+
+def test_running_out_of_memory_names_the_flag_to_lower(train, monkeypatch):
+    monkeypatch.setattr("cdg_parlai.modeling.dcg.score_spans", lambda *_: torch.empty(2**50))
+    with pytest.raises(CdgError, match=r"ran out of memory.*--tokens-per-pass"):
+        train()

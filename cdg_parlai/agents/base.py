@@ -1,5 +1,6 @@
 """What all our agents share: settings, device, attributes, checkpoints and the update step."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar
@@ -23,6 +24,8 @@ from cdg_parlai.modeling.checkpoint import Checkpoint
 from cdg_parlai.modeling.hardware import DTYPES, choose_device, choose_dtype
 
 Shared = dict[str, Any]
+
+_OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory|not enough memory")
 
 
 class BaseAgent(TorchAgent):
@@ -100,6 +103,17 @@ class BaseAgent(TorchAgent):
     def _shared(self) -> tuple[str, ...]:
         """The members that a clone takes from its original."""
         return ("opt", "device", "schema", "combinations", "scaler")
+
+    def batch_act(self, observations: list[Message]) -> list[Message]:
+        try:
+            return super().batch_act(observations)
+        except RuntimeError as error:  # only CUDA has a class for it
+            if not _OUT_OF_MEMORY.search(str(error)):
+                raise
+            raise CdgError(
+                f"{self.device} ran out of memory, and any checkpoint is kept; lower "
+                "--tokens-per-pass, or --eval-batchsize or --batchsize when replies are written"
+            ) from error
 
     # Settings
 

@@ -90,6 +90,11 @@ class GeneratorAgent(BaseAgent, TorchGeneratorAgent):
         backbone, self.fingerprint = load_backbone(self.opt["backbone"], self.dtype)
         return self.build_generator(backbone).to(self.device)
 
+    def load(self, path: str) -> dict[str, Any]:
+        if not self._should_initialize_optimizer():
+            self.model.backbone.remember_prompts()
+        return super().load(path)
+
     def _load_beam_block_list(self) -> None:
         """The decoder reads the list: ParlAI's reader only logs a missing file."""
 

@@ -43,7 +43,9 @@ class _Judged(Measure):
     @cached_property
     def agent(self) -> Any:
         name = self.opt[self.KEY]
-        agent = load_agent(self.opt, ["-o" if name in preset_files() else "-mf", name])
+        source = ["-o" if name in preset_files() else "-mf", name]
+        # In bf16 a score would depend on its batch and on the hardware.
+        agent = load_agent(self.opt, [*source, "--dtype", "fp32"])
         if agent.getID() != self.AGENT:
             raise CdgError(f"{flag(self.KEY)} {name} should be a cdg_parlai:{self.AGENT} model")
         return agent

@@ -25,7 +25,7 @@ class _BySentence(Measure):
     KEY: ClassVar[str]
     SUFFIX: ClassVar[str]
     load: Callable[[str, torch.dtype], tuple[Any, str]]
-    combine: Callable[[list[float]], float]
+    combine: Callable[..., Any]  # the sentences' scores into one
 
     @cached_property
     def _loaded(self) -> tuple[Any, str, Reading]:

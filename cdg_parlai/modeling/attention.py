@@ -38,15 +38,15 @@ def _bias(visible: Tensor, group: int, dtype: torch.dtype) -> Tensor:
 
 
 class TreeAttention:
-    """Attends block by block, each to the keys that it can see."""
+    """Attends block by block, each to the keys that it can see. Queries begin at `first`."""
 
     def __init__(
-        self, layout: Layout, group: int, dtype: torch.dtype, device: torch.device
+        self, layout: Layout, group: int, dtype: torch.dtype, device: torch.device, first: int
     ) -> None:
         self._size = _CPU_BLOCK if device.type == "cpu" else _ACCELERATOR_BLOCK
         # The CPU's fused kernel is faster in fp32 than in half precision.
         self._dtype = torch.float32 if device.type == "cpu" else dtype
-        blocks = layout.blocks(self._size)
+        blocks = layout.blocks(self._size, first)
         self._keys = torch.cat([block.keys for block in blocks]).to(device)
         self._key_counts = [len(block.keys) for block in blocks]
         self._masks = [_bias(block.mask[None].to(device), group, self._dtype) for block in blocks]

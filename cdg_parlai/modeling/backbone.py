@@ -70,6 +70,9 @@ class Backbone(nn.Module, ABC):
     def logits(self, hidden: Tensor) -> Tensor:
         return nn.functional.linear(hidden.to(self.dtype), self.head, self.head_bias).float()
 
+    def remember_prompts(self) -> None:
+        """Let `start` reuse what it reads from now on. Call it again when a weight changes."""
+
     @abstractmethod
     def read(self, layout: Layout, wanted: Sequence[int]) -> Tensor:
         """The final hidden states of the tokens `wanted`: (wanted, hidden)."""

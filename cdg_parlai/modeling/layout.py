@@ -79,10 +79,10 @@ class Layout:
         """Which of the tokens `keys` each of `queries` sees: (queries, keys)."""
         return (keys <= queries[:, None]) & (queries[:, None] < self._reach[keys])
 
-    def blocks(self, size: int) -> list[Block]:
+    def blocks(self, size: int, first: int = 0) -> list[Block]:
         """Cut the mask into blocks, so that attention grows with the paths and not the tree."""
         blocks = []
-        for start in range(0, self.size, size):
+        for start in range(first, self.size, size):
             end = min(start + size, self.size)
             keys = (self._reach[:end] > start).nonzero()[:, 0]
             blocks.append(Block(keys, self.mask(torch.arange(start, end), keys)))

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from cdg_parlai.modeling.attention import Attention, TreeAttention, TreeCache
 from cdg_parlai.modeling.backbone import Backbone, Reader
 from cdg_parlai.modeling.layout import Layout, Segment
+from cdg_parlai.modeling.memory import Memory
 
 
 @dataclass(frozen=True)
@@ -60,9 +61,13 @@ class Transformer(Backbone):
         self.position_embedding = position_embedding
         self.rotary_base = rotary_base
         self._layers = list(layers)
+        self._memory: Memory | None = None
         for module in (*self.attentions.modules(), *self.mlps.modules()):
             if isinstance(module, nn.Linear):
                 module.to(dtype)
+
+    def remember_prompts(self) -> None:
+        self._memory = Memory()
 
     def read(self, layout: Layout, wanted: Sequence[int]) -> Tensor:
         return self(layout.embeddings, layout.positions, self._attention(layout), wanted)
@@ -71,9 +76,13 @@ class Transformer(Backbone):
         leaves = [leaf for rows in prompts for leaf in rows]
         layout = Layout(leaves)
         cache = TreeCache(layout, prompts, self.heads.group, self.device)
-        attention = cache.filling(self._attention(layout))
         wanted = [layout.last(leaf) for leaf in leaves]
-        hidden = self(layout.embeddings, layout.positions, attention, wanted)
+        memory = self._memory or Memory()
+        known = min(memory.known(layout), *wanted)
+        attention = memory.recalling(layout, known, cache.filling(self._attention(layout, known)))
+        wanted = [token - known for token in wanted]
+        hidden = self(layout.embeddings[known:], layout.positions[known:], attention, wanted)
+        memory.keep(layout)
         lengths = torch.tensor([[leaf.end for leaf in rows] for rows in prompts])
         return _CachedStepper(self, cache, hidden, lengths)
 
@@ -105,8 +114,8 @@ class Transformer(Backbone):
     def _widen(self, sublayer: Sublayer, stream: Tensor) -> Tensor:
         return sublayer.widen(sublayer.norm(stream).to(self.dtype))
 
-    def _attention(self, layout: Layout) -> Attention:
-        return TreeAttention(layout, self.heads.group, self.dtype, self.device)
+    def _attention(self, layout: Layout, first: int = 0) -> Attention:
+        return TreeAttention(layout, self.heads.group, self.dtype, self.device, first)
 
     def _rotation(self, positions: Tensor) -> Callable[[Tensor], Tensor]:
         if self.rotary_base is None:
