@@ -1,22 +1,22 @@
 """How far classifiers with no language model get on each kind of negatives.
 
-Each is fitted on the training fold and scored on `--fold`.
+Each is fitted on the training fold, and scored on the turns that `parlai eval_model` would take.
 
-    python projects/fallback/shortcuts.py --datapath DIR
+    python projects/fallback/shortcuts.py [-dt test] [-ne 1024] [--datapath DIR]
 """
 
-import argparse
 from collections.abc import Sequence
-from random import Random
 
 import numpy as np
+from parlai.core.opt import Opt
+from parlai.core.params import ParlaiParser
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from cdg_parlai.tasks import cmu_dog
 from cdg_parlai.tasks.examples import Example
-from cdg_parlai.tasks.fallback_replies import TEMPLATES
-from cdg_parlai.tasks.negatives import KINDS, with_negatives
+from cdg_parlai.tasks.negatives import KINDS
+from cdg_parlai.tasks.teachers import CmuDogUnanswerableTeacher
 
 _WINDOWS = (1, 4, 1000)  # how many of the last turns are compared with the passage
 
@@ -41,21 +41,22 @@ def accuracy(features: Sequence[np.ndarray], folds: Sequence[Sequence[Example]])
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--datapath", required=True)
-    parser.add_argument("--fold", default="valid", choices=["valid", "test"])
-    args = parser.parse_args()
-    turns = cmu_dog.load(args.datapath, "paper")
-    passages = {turn.passage: (int(turn.film), turn.section) for turn in turns["train"]}
+    parser = ParlaiParser(description=__doc__)
+    parser.add_argument("-ne", "--num-examples", type=int, help="How many turns to score.")
+    parser.set_defaults(task="cdg_parlai:cmu_dog_unanswerable", datatype="valid")
+    opt = parser.parse_args()
+    turns = cmu_dog.load(opt["datapath"], "paper")["train"]
+    passages = {turn.passage: (int(turn.film), turn.section) for turn in turns}
     tfidf = TfidfVectorizer(stop_words="english", sublinear_tf=True).fit(passages)
     print(
         "| Negatives | Answerable | Turn number and passage | Word overlap |\n" + "| --- " * 4 + "|"
     )
     for kind in KINDS:
-        folds = [
-            list(with_negatives(turns[fold], kind, TEMPLATES, Random(fold)))
-            for fold in ("train", args.fold)
-        ]
+        train, scored = (
+            CmuDogUnanswerableTeacher(Opt(opt, datatype=fold, cdg_negatives=kind)).examples
+            for fold in ("train", opt["datatype"])
+        )
+        folds = [train, scored[: opt["num_examples"]]]
         share = 100 * np.mean([bool(example.answerable) for example in folds[1]])
         by_position = accuracy([position(fold, passages) for fold in folds], folds)
         by_overlap = accuracy([overlap(fold, tfidf) for fold in folds], folds)
