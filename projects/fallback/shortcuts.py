@@ -5,7 +5,8 @@ Each is fitted on the training fold, and scored on the turns that `parlai eval_m
     python projects/fallback/shortcuts.py [-dt test] [-ne 1024] [--datapath DIR]
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from parlai.core.opt import Opt
@@ -27,17 +28,27 @@ def position(examples: Sequence[Example], passages: dict[str, tuple[int, int]]) 
 
 
 def overlap(examples: Sequence[Example], tfidf: TfidfVectorizer) -> np.ndarray:
-    """TF-IDF cosines between the passage and the last turns."""
+    """For the last turns: the TF-IDF cosine, and the rarest word that the passage has and lacks."""
     rows = {text: row for row, text in enumerate({each.knowledge: None for each in examples})}
     passages = tfidf.transform(rows)[[rows[each.knowledge] for each in examples]]
-    windows = (tfidf.transform(" ".join(each.history[-n:]) for each in examples) for n in _WINDOWS)
-    return np.hstack([np.asarray(passages.multiply(turns).sum(axis=1)) for turns in windows])
+    columns = []
+    for count in _WINDOWS:
+        turns = tfidf.transform(" ".join(each.history[-count:]) for each in examples)
+        rarity = turns.sign().multiply(tfidf.idf_).tocsr()
+        found = rarity.multiply(passages.sign())
+        columns.append(np.asarray(passages.multiply(turns).sum(axis=1)))
+        columns += [words.max(axis=1).toarray() for words in (found, rarity - found)]
+    return np.hstack(columns)
 
 
-def accuracy(features: Sequence[np.ndarray], folds: Sequence[Sequence[Example]]) -> float:
-    train, scored = ([example.answerable for example in fold] for fold in folds)
-    classifier = HistGradientBoostingClassifier(random_state=0).fit(features[0], train)
-    return 100 * classifier.score(features[1], scored)
+def fitted(features: Callable[..., np.ndarray], train: Sequence[Example]) -> Callable[..., float]:
+    """A function from examples to the accuracy on them."""
+
+    def table(examples: Sequence[Example]) -> tuple[np.ndarray, list[bool]]:
+        return features(examples), [bool(each.answerable) for each in examples]
+
+    classifier = HistGradientBoostingClassifier(random_state=0).fit(*table(train))
+    return lambda examples: classifier.score(*table(examples))
 
 
 def main() -> None:
@@ -45,22 +56,21 @@ def main() -> None:
     parser.add_argument("-ne", "--num-examples", type=int, help="How many turns to score.")
     parser.set_defaults(task="cdg_parlai:cmu_dog_unanswerable", datatype="valid")
     opt = parser.parse_args()
+
+    def load(fold: str, kind: str) -> list[Example]:
+        return CmuDogUnanswerableTeacher(Opt(opt, datatype=fold, cdg_negatives=kind)).examples
+
     turns = cmu_dog.load(opt["datapath"], "paper")["train"]
     passages = {turn.passage: (int(turn.film), turn.section) for turn in turns}
     tfidf = TfidfVectorizer(stop_words="english", sublinear_tf=True).fit(passages)
-    print(
-        "| Negatives | Answerable | Turn number and passage | Word overlap |\n" + "| --- " * 4 + "|"
-    )
+    scored = {kind: load(opt["datatype"], kind)[: opt["num_examples"]] for kind in KINDS}
+    print(f"| Classifier | Fitted on | {' | '.join(KINDS)} |\n" + "| --- " * 5 + "|")
     for kind in KINDS:
-        train, scored = (
-            CmuDogUnanswerableTeacher(Opt(opt, datatype=fold, cdg_negatives=kind)).examples
-            for fold in ("train", opt["datatype"])
-        )
-        folds = [train, scored[: opt["num_examples"]]]
-        share = 100 * np.mean([bool(example.answerable) for example in folds[1]])
-        by_position = accuracy([position(fold, passages) for fold in folds], folds)
-        by_overlap = accuracy([overlap(fold, tfidf) for fold in folds], folds)
-        print(f"| `{kind}` | {share:.1f} | {by_position:.1f} | {by_overlap:.1f} |", flush=True)
+        train = load("train", kind)
+        for features in (partial(position, passages=passages), partial(overlap, tfidf=tfidf)):
+            accuracies = map(fitted(features, train), scored.values())
+            cells = " | ".join(f"{100 * each:.1f}" for each in accuracies)
+            print(f"| {features.func.__name__} | {kind} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":
