@@ -34,12 +34,10 @@ def median(bot):
 
 
 def test_the_gold_label_changes_nothing_in_a_reply_and_the_passage_does(bot):
-    agent, labels = bot(), {"eval_labels": ["Sails."]}
-    usual = told(agent)
-    assert (
-        told(agent, answerable=True, **labels) == told(agent, answerable=False, **labels) == usual
-    )
-    other = told(agent, knowledge="Boris bakes bread all night long.")
+    usual = told(bot())  # a new agent each time: one that remembers a prompt rounds differently
+    for gold in (True, False):
+        assert told(bot(), answerable=gold, eval_labels=["Sails."]) == usual
+    other = told(bot(), knowledge="Boris bakes bread all night long.")
     assert [each[0] for each in other] != [each[0] for each in usual]
     assert [each[2] for each in other] != [each[2] for each in usual]
 

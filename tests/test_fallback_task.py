@@ -122,6 +122,6 @@ def test_real_matched_negatives_are_half_and_have_no_position_shortcut(datapath)
             for fold in ("train", "valid")
         ]
         assert all(2 * sum(each.answerable for each in fold) == len(fold) for fold in folds)
-        return script["accuracy"]([script["position"](fold, passages) for fold in folds], folds)
+        return script["fitted"](lambda fold: script["position"](fold, passages), folds[0])(folds[1])
 
-    assert by_position("matched") < 55 < by_position("paper")
+    assert by_position("matched") < 0.55 < by_position("paper")

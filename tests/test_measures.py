@@ -73,7 +73,7 @@ def test_fluency_is_the_plain_model_s_loss(backbones):
 
 def test_a_stock_agent_gets_control_metrics(judges):
     found = EvalModel.main(model="repeat_label", metrics="control", **SAMPLE, **judges)
-    own = EvalModel.main(model_file=judges["judge_model"], **SAMPLE)
+    own = EvalModel.main(model_file=judges["judge_model"], dtype="fp32", **SAMPLE)
     for name in ("emotion_acc", "act_macro_acc"):
         assert found[name].value() == pytest.approx(own[name].value())
     assert 0 < found["act_mae"].value() < 1
