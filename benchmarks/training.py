@@ -20,6 +20,7 @@ from parlai.utils import logging
 from benchmarks import plain_reference
 from cdg_parlai.agents.dcg import DcgAgent
 from cdg_parlai.modeling.generator import Turn
+from cdg_parlai.modeling.hardware import choose_device, choose_dtype
 
 WORKLOAD = (
     "-t cdg_parlai:dailydialog_cg -o cdg_parlai/dcg/dailydialog_paper --loss-span reply "
@@ -86,7 +87,9 @@ def compare(flags: list[str], precision: str, count: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--batches", type=int, default=3)
-    parser.add_argument("--precisions", nargs="+", default=["fp32", "bf16"])
+    # Emulated bf16 would take hours.
+    has_bf16 = choose_dtype("auto", choose_device()) == torch.bfloat16
+    parser.add_argument("--precisions", nargs="+", default=["fp32", "bf16"][: 1 + has_bf16])
     args, flags = parser.parse_known_args()
     logging.set_log_level("ERROR")
     print(f"torch {torch.__version__}, transformers {transformers.__version__}, ", end="")
