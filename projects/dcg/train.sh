@@ -7,7 +7,7 @@ dailydialog)
     task=(-t cdg_parlai:dailydialog_cg --cdg-split clean -vstep 200)
     task+=(--guidance 2 --guidance-contrast other-values)
     ;;
-persona) task=(-t cdg_parlai:convai2_cg --pseudo-combinations 1 -vstep 75 -lr 1.5e-3) ;;
+persona) task=(-t cdg_parlai:convai2_cg --pseudo-combinations 1 -vstep 75 -lr 1.5e-3 --guidance 0) ;;
 *) echo "usage: $0 dailydialog|persona [flags]" >&2 && exit 2 ;;
 esac
 shift
