@@ -70,8 +70,11 @@ def test_a_typed_special_token_is_text(judge):
 
 
 @pytest.mark.parametrize("kind", ["t5", "bart"])
-def test_mae_equals_the_whole_model_on_one_claim(train_judge, load, reader, kind):
-    agent = load(train_judge("mae", backbone=reader[kind], prompt_length=3))
+@pytest.mark.parametrize("evidence", [False, True])
+def test_mae_equals_the_whole_model_on_one_claim(train_judge, load, reader, kind, evidence):
+    agent = load(
+        train_judge("mae", backbone=reader[kind], prompt_length=3, value_evidence=evidence)
+    )
     plain = transformers.AutoModelForSeq2SeqLM.from_pretrained(reader[kind]).eval()
     tokenizer = transformers.AutoTokenizer.from_pretrained(reader[kind])
     embed, prompts = plain.get_input_embeddings(), agent.model.prompts * agent.model._unit
@@ -79,18 +82,20 @@ def test_mae_equals_the_whole_model_on_one_claim(train_judge, load, reader, kind
     def words(text):
         return tokenizer(text, add_special_tokens=False).input_ids
 
-    def expected(text, name):
-        question = words(f" {GLAD[name]} The {name} controls the response<mask>")
+    def ask(text, name):
+        """The log-odds of yes, and the value's log-likelihood."""
+        value = words(f" {GLAD[name]}")
+        question = value + words(f" The {name} controls the response<mask>")
         start = embed(torch.tensor([plain.config.decoder_start_token_id]))
-        logits = plain(
-            inputs_embeds=torch.cat([prompts[0], embed(torch.tensor(tokenizer(text).input_ids))])[
-                None
-            ],
-            decoder_inputs_embeds=torch.cat([start, prompts[1], embed(torch.tensor(question))])[
-                None
-            ],
-        ).logits[0, -1]
-        return logits[[words(" no")[-1], words(" yes")[-1]]].softmax(dim=0)[1].item()
+        encoder = torch.cat([prompts[0], embed(torch.tensor(tokenizer(text).input_ids))])
+        decoder = torch.cat([start, prompts[1], embed(torch.tensor(question))])
+        logits = plain(inputs_embeds=encoder[None], decoder_inputs_embeds=decoder[None]).logits[0]
+        likelihood = logits[3:].log_softmax(dim=1)[range(len(value)), value].sum()
+        return logits[-1, words(" yes")[-1]] - logits[-1, words(" no")[-1]], likelihood
+
+    def expected(text, name):
+        log_odds, likelihood = ask(text, name)
+        return (log_odds + evidence * (likelihood - ask("", name)[1])).sigmoid().item()
 
     for text, fields in zip(TEXTS[:2], agent.assess([(t, GLAD) for t in TEXTS]), strict=False):
         assert fields["scores"] == pytest.approx({n: expected(text, n) for n in GLAD}, abs=1e-5)

@@ -23,7 +23,7 @@ from cdg_parlai.modeling.reading import by_length
 
 class MaeAgent(JudgeAgent):
     NAME = "mae"
-    ARCHITECTURE = (*JudgeAgent.ARCHITECTURE, "prompt_length", "template")
+    ARCHITECTURE = (*JudgeAgent.ARCHITECTURE, "prompt_length", "template", "value_evidence")
 
     model: Mae
 
@@ -34,7 +34,7 @@ class MaeAgent(JudgeAgent):
         group.add_argument(
             "--prompt-length",
             type=int,
-            default=16,
+            default=8,
             help="Tokens in each soft prompt. 0 is the paper's variant with nothing to train.",
         )
         group.add_argument(
@@ -42,6 +42,12 @@ class MaeAgent(JudgeAgent):
             default="controls",
             choices=list(TEMPLATES),
             help="The paper's template, or its variants T1 (related) and T2 (about).",
+        )
+        group.add_argument(
+            "--value-evidence",
+            type="bool",
+            default=True,
+            help="Add to yes how much likelier the reply makes the value. False is the paper's.",
         )
         parser.set_defaults(backbone="google/flan-t5-small", learningrate=0.05)
         if is_training_script(partial_opt):
@@ -62,7 +68,8 @@ class MaeAgent(JudgeAgent):
         model, self.fingerprint = load_encoder_decoder(opt["backbone"], self.dtype)
         if self.reading.mask is None:
             raise CdgError(f"--backbone {opt['backbone']} has no mask token; choose a T5 or a BART")
-        return Mae(model, self.reading, opt["prompt_length"], TEMPLATES[opt["template"]])
+        template = TEMPLATES[opt["template"]]
+        return Mae(model, self.reading, opt["prompt_length"], template, opt["value_evidence"])
 
     def resolve(self, attributes: Attributes) -> Attributes:
         # Untrained, it knows no attribute better than another.
