@@ -6,7 +6,7 @@ case $name in
 judge) flags=(-m cdg_parlai:classifier -t cdg_parlai:dailydialog_cg -tstep 1200 -vstep 300 -vme -1) ;;
 mae)
     flags=(-m cdg_parlai:mae -t "cdg_parlai:dailydialog_cg,cdg_parlai:convai2_cg")
-    flags+=(--multitask-weights "5,1" -tstep 800 -vstep 200)
+    flags+=(--multitask-weights "5,1" -tstep 600 -vstep 200)
     ;;
 *) echo "usage: $0 judge|mae [flags]" >&2 && exit 2 ;;
 esac
