@@ -3,7 +3,10 @@
 set -euo pipefail
 name=${1:-}
 case $name in
-judge) flags=(-m cdg_parlai:classifier -t cdg_parlai:dailydialog_cg -tstep 1200 -vstep 300 -vme -1) ;;
+judge)
+    flags=(-m cdg_parlai:classifier -t cdg_parlai:dailydialog_cg --backbone FacebookAI/roberta-base)
+    flags+=(-lr 7e-4 -tstep 400 -vstep 200 -vme -1)
+    ;;
 mae)
     flags=(-m cdg_parlai:mae -t "cdg_parlai:dailydialog_cg,cdg_parlai:convai2_cg")
     flags+=(--multitask-weights "5,1" -tstep 600 -vstep 200)
