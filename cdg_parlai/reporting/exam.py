@@ -39,6 +39,8 @@ class Exam:
         trained = training_combinations(opt, {}) if has_attributes else []
         schema = Schema({}).extended([*trained, *(question.attributes for question in task)])
         settings = {k: v for k, v in data_settings(opt).items() if v and k not in _TRAINING_ONLY}
+        if settings.get("cdg_split") != "holdout":
+            settings.pop("cdg_holdout", None)
         return cls(
             settings | {"datatype": opt["datatype"]},
             task,
