@@ -75,7 +75,8 @@ class Mae(Tuned):
         """A reply is encoded once for all of its claims, which are decoded by like length."""
         embeddings, mask = self._prompted(0, replies)
         encoded = self.model.get_encoder()(inputs_embeds=embeddings, attention_mask=mask)[0]
-        distinct, answers = list(dict.fromkeys(claims)), {}
+        distinct = list(dict.fromkeys(claims))
+        answers: dict[Claim, _Answer] = {}
         lengths = [self.prompts.shape[1] + len(self.question(claim)) for claim in distinct]
         for batch in by_length(lengths, len(lengths) * max(lengths)):
             part = [distinct[index] for index in batch]
