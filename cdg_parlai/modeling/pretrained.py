@@ -58,7 +58,7 @@ def _frozen(kind: Any, name: str, dtype: torch.dtype) -> tuple[Any, str]:
     missing = set(report["missing_keys"])  # transformers fills them with random numbers
     if getattr(model, "pooler", None) is not None:  # an encoder's, which we never read
         model.pooler = None
-        missing = {key for key in missing if not key.startswith("pooler.")}
+        missing = {key for key in missing if "pooler" not in key.split(".")}
     if missing:
         raise CdgError(f"the backbone {name} lacks the weight {min(missing)}")
     identity = fingerprint(model)
