@@ -16,6 +16,7 @@ from parlai.core.agents import create_agent
 from parlai.core.teachers import create_task_agent_from_taskname
 from parlai.scripts.train_model import setup_args
 from parlai.utils import logging
+from tqdm import tqdm
 
 from benchmarks import plain_reference
 from cdg_parlai.agents.dcg import DcgAgent
@@ -70,7 +71,10 @@ def compare(flags: list[str], precision: str, count: int) -> None:
     batches = draw_batches(agent, count)
     for step in steps.values():
         step(batches[0][:1])  # warm up
-    runs = [{name: timed(step, turns) for name, step in steps.items()} for turns in batches]
+    runs = [
+        {name: timed(step, turns) for name, step in steps.items()}
+        for turns in tqdm(batches, precision, unit="batch", leave=False)
+    ]
 
     plain = [run["plain reference, prefix"][0] for run in runs]
     for name in steps:
