@@ -15,6 +15,7 @@ from cdg_parlai import CdgError, cli
 from cdg_parlai.evaluation.answerability import answerability_metrics
 from cdg_parlai.evaluation.calibrate import Calibrate
 from cdg_parlai.evaluation.corpus_metric import CorpusMetric
+from cdg_parlai.evaluation.distinct import distinct, distinct_interval
 from cdg_parlai.evaluation.thresholds import choose, operating_points
 
 
@@ -58,6 +59,16 @@ def test_each_metric_equals_scikit_learn_s_or_parlai_s():
     assert {name: each.value() for name, each in metrics.report().items()} == pytest.approx(
         expected
     )
+
+
+@pytest.mark.parametrize("n", [1, 2, 3])
+def test_distinct_s_interval_equals_a_plain_jackknife(n):
+    random = Random(n)
+    replies = [random.choices(range(400 // n**4), k=random.randrange(9)) for _ in range(40)]
+    without = np.array([distinct(n, replies[:at] + replies[at + 1 :]) for at in range(40)])
+    margin = 1.96 * (39 / 40 * ((without - without.mean()) ** 2).sum()) ** 0.5
+    value = distinct(n, replies)
+    assert distinct_interval(n, replies) == pytest.approx([value - margin, value + margin])
 
 
 def test_adding_to_a_corpus_metric_leaves_it_as_it_was():

@@ -77,9 +77,12 @@ def test_a_failed_row_loses_no_other_and_only_what_is_missing_runs_again(run, ba
     assert "| Broken | not run |" in run(tables, dcg.SIZES, "t", "--rows", "A&B")
 
 
-def test_the_fallback_tables_read_what_eval_model_writes(fallback_file, film_task, tmp_path):
-    flags = {"model_file": fallback_file, "num_examples": 16, "batchsize": 8}
-    report = EvalModel.main(**flags, **film_task, report_filename=str(tmp_path / "report.json"))
+def test_the_fallback_tables_read_what_their_commands_write(fallback_file, film_task, tmp_path):
+    flags, replies = {"num_examples": 16, "batchsize": 8, **film_task}, tmp_path / "replies"
+    Report.main(models=[fallback_file], out=str(replies), metrics="", **flags)
+    report_file = str(tmp_path / "report.json")
+    report = EvalModel.main(model_file=fallback_file, report_filename=report_file, **flags)
     for table in (*fallback.TABLES.values(), dcg.TABLES["cost"]):
-        assert all(read(tmp_path) for read in table.columns.values())
+        out = tmp_path if "eval_model" in table.evaluate else replies
+        assert all(read(out) for read in table.columns.values())
     assert columns.accuracy(tmp_path).startswith(f"{100 * report['verdict_acc']:.1f} (")

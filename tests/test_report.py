@@ -106,6 +106,10 @@ def test_a_fallback_report_has_eval_model_s_verdicts_and_curves(report, fallback
         value = part(found, name="task")["scores"][name]["value"]
         assert value == pytest.approx(expected[name].value(), abs=1e-4)
     assert found["systems"][0]["curves"]["refused"][-1][1] == 1
+    answerable = part(found, name="task, answerable")["scores"]
+    assert answerable["distinct-2"]["value"] == pytest.approx(expected["distinct-2+"].value())
+    gold = [part(found, 1, f"task, {kind}")["scores"] for kind in ("answerable", "unanswerable")]
+    assert [scores["refusal"]["value"] for scores in gold] == [0, 1]
 
 
 def test_a_persona_report_has_no_grid(report, persona_task):

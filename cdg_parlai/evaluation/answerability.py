@@ -7,10 +7,11 @@ from functools import partial
 
 import numpy as np
 from parlai.core.message import Message
-from parlai.core.metrics import AverageMetric, BleuMetric, Metric, SumMetric, normalize_answer
+from parlai.core.metrics import AverageMetric, BleuMetric, Metric, SumMetric
 from sklearn.metrics import roc_auc_score
 
 from cdg_parlai.evaluation.corpus_metric import CorpusMetric
+from cdg_parlai.evaluation.distinct import ORDERS, distinct, words
 
 _IGNORANCE = re.compile(
     r"\b(i (do not|don't) (know|have (any|that) information)|no (idea|information)"
@@ -36,9 +37,8 @@ def answerability_metrics(
     if gold:
         for n in range(1, 5):
             yield f"bleu-{n}+", BleuMetric.compute(text, labels, n)
-        words = normalize_answer(text).split()
-        for n in range(1, 7):
-            yield f"distinct-{n}+", CorpusMetric(partial(distinct, n), [words])
+        for n in ORDERS:
+            yield f"distinct-{n}+", CorpusMetric(partial(distinct, n), [words(text)])
 
 
 def _verdict_metrics(gold: bool, verdict: bool) -> Iterator[tuple[str, Metric]]:
@@ -58,11 +58,6 @@ def _sign(answerable: bool) -> str:
 
 def sounds_like_fallback(text: str) -> bool:
     return bool(_IGNORANCE.search(text.lower().replace("’", "'")))
-
-
-def distinct(n: int, replies: Sequence[Sequence[str]]) -> float:
-    grams = [tuple(words[i : i + n]) for words in replies for i in range(len(words) - n + 1)]
-    return len(set(grams)) / max(1, len(grams))
 
 
 def auroc(verdicts: Sequence[Verdict]) -> float:

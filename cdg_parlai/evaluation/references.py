@@ -8,6 +8,7 @@ import parlai
 from parlai.core.metrics import BleuMetric, F1Metric
 
 from cdg_parlai.errors import CdgError
+from cdg_parlai.evaluation.answerability import sounds_like_fallback
 from cdg_parlai.evaluation.measure import Measure, Score
 from cdg_parlai.evaluation.replies import Question, Reply
 
@@ -55,7 +56,7 @@ class Meteor(Measure):
 
 
 class Verdicts(Measure):
-    """A system that gives no verdict has answered."""
+    """A system that gives no verdict has answered. Its words may refuse whatever the verdict."""
 
     EMPTY_IS_A_MISS = False  # --verdict-only replies are empty
 
@@ -64,8 +65,11 @@ class Verdicts(Measure):
         return "verdict"
 
     def names(self, question: Question) -> list[str]:
-        return [] if question.answerable is None else ["verdict_acc"]
+        return [] if question.answerable is None else ["verdict_acc", "refusal"]
 
     def compute(self, replies: Sequence[Reply]) -> list[list[Score]]:
-        hits = (each.question.answerable == (each.answerable is not False) for each in replies)
-        return [[Score(float(hit))] for hit in hits]
+        return [self._scores(reply) for reply in replies]
+
+    def _scores(self, reply: Reply) -> list[Score]:
+        is_right = reply.question.answerable == (reply.answerable is not False)
+        return [Score(float(is_right)), Score(float(sounds_like_fallback(reply.text)))]

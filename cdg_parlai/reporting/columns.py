@@ -42,10 +42,10 @@ def correlation(suffix: str, kind: str) -> Column:
     return read
 
 
-def metric(name: str, scale: float = 100, digits: int = 1) -> Column:
+def metric(name: str) -> Column:
     def read(out: Path) -> str:
         value = _json(out)["report"].get(name)
-        return "" if value is None else f"{scale * value:.{digits}f}"
+        return "" if value is None else f"{100 * value:.1f}"
 
     return read
 

@@ -11,6 +11,7 @@ import numpy as np
 from cdg_parlai import __version__
 from cdg_parlai.evaluation import guards
 from cdg_parlai.evaluation.answerability import auroc, calibration_error
+from cdg_parlai.evaluation.distinct import ORDERS, distinct, distinct_interval, words
 from cdg_parlai.evaluation.measure import Measure, Scores
 from cdg_parlai.evaluation.replies import Reply
 from cdg_parlai.evaluation.statistics import interval, macro_mean, resampled_means
@@ -53,6 +54,8 @@ class Scored:
             name: {"value": each.value, "interval": interval(each.resampled)}
             for name, each in self.estimates[part].items()
         }
+        if all(reply.question.answerable for reply in replies):
+            scores |= _diversity(replies)
         shares, opening = guards.variety(replies)
         scores |= {name: {"value": value} for name, value in (shares | _ranking(replies)).items()}
         for name, entry in scores.items():
@@ -80,6 +83,14 @@ class Scored:
         fields = [name, self._signatures.get(name), self._exam.signature, f"slice:{part}"]
         fields += [system.source, f"decoding:{decoding}" if system.decoding else None]
         return "|".join(each for each in [*fields, f"version:{__version__}"] if each)
+
+
+def _diversity(replies: Sequence[Reply]) -> dict[str, dict[str, Any]]:
+    said = [words(reply.text) for reply in replies]
+    return {
+        f"distinct-{n}": {"value": distinct(n, said), "interval": distinct_interval(n, said)}
+        for n in ORDERS
+    }
 
 
 def _ranking(replies: Sequence[Reply]) -> dict[str, float]:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from cdg_parlai.reporting.columns import accuracy, metric
+from cdg_parlai.reporting.columns import accuracy, metric, score
 from cdg_parlai.reporting.experiments import Row, Table, main
 
 SIZES = {
@@ -18,7 +18,7 @@ SIZES = {
     "cpu": {
         "budget": "cdg_parlai/budget/fallback_cpu",
         "share": 0.5,
-        "replies": 512,
+        "replies": 1024,
         "verdicts": 1024,
         "minutes": 22,
         "scoring": 4,
@@ -27,11 +27,14 @@ SIZES = {
 }
 
 _TASK = "-t cdg_parlai:cmu_dog_unanswerable --cdg-negatives paper"
-_EVALUATE = (
-    f"parlai eval_model -mf {{model}} {_TASK} -dt test -bs 16 --report-filename {{out}}/report.json"
+_REPLIES = (
+    "cdg-parlai report --models '{model} {flags}' --out {out} -dt test -ne {replies} --metrics ''"
 )
-_REPLIES = f"{_EVALUATE} -ne {{replies}} {{flags}}"
-_VERDICTS = f"{_EVALUATE} -ne {{verdicts}} --verdict-only true {{flags}}"
+_VERDICTS = (
+    f"parlai eval_model -mf {{model}} {_TASK} -dt test -bs 16 --report-filename {{out}}/report.json"
+    " -ne {verdicts} --verdict-only true {flags}"
+)
+_ANSWERABLE, _UNANSWERABLE = "task, answerable", "task, unanswerable"
 _JUDGING = "-o {budget} --answer-small-talk false -m cdg_parlai:"
 
 E2E = Row("End to end", "-o {budget} -m cdg_parlai:fallback_e2e")
@@ -57,23 +60,27 @@ TABLES = {
     "generation": Table(
         _TASK,
         _REPLIES,
-        {f"D-{n}+": metric(f"distinct-{n}+", 1, 3) for n in range(1, 7)}
-        | {f"B-{n}+": metric(f"bleu-{n}+", digits=2) for n in range(1, 5)},
+        {f"D-{n}+": score(f"distinct-{n}", _ANSWERABLE) for n in range(1, 7)}
+        | {f"B-{n}+": score(f"bleu-{n}", _ANSWERABLE) for n in range(1, 5)},
         _beside(
             {
-                E2E: "0.034 0.185 0.340 0.424 0.461 0.477",
-                PIPELINE: "0.037 0.207 0.390 0.493 0.540 0.560",
-                UNHINDERED: "0.041 0.237 0.459 0.591 0.654 0.681",
-                BOTTLENECK: "0.041 0.239 0.465 0.601 0.666 0.694",
+                E2E: "3.4 18.5 34.0 42.4 46.1 47.7",
+                PIPELINE: "3.7 20.7 39.0 49.3 54.0 56.0",
+                UNHINDERED: "4.1 23.7 45.9 59.1 65.4 68.1",
+                BOTTLENECK: "4.1 23.9 46.5 60.1 66.6 69.4",
             }
         ),
     ),
     "refusals": Table(
         _TASK,
         _REPLIES,
-        {f"FR{sign}": metric(f"fr{sign}_keyword", 1, 0) for sign in "+-"}
-        | {"Turns": metric("exs", 1, 0), "Accuracy": accuracy},
-        _beside({E2E: "3957 7767", PIPELINE: "2640 8945", UNHINDERED: "877", BOTTLENECK: "744"}),
+        {
+            "FR+": score("refusal", _ANSWERABLE),
+            "FR-": score("refusal", _UNANSWERABLE),
+            "Accuracy": score("verdict_acc"),
+        },
+        # The paper's counts, as shares of half of its 18,921 test turns.
+        _beside({E2E: "41.8 82.1", PIPELINE: "27.9 94.6", UNHINDERED: "9.3", BOTTLENECK: "7.9"}),
     ),
     "verdicts": Table(
         _TASK,
