@@ -14,6 +14,7 @@ _ENCODER = {
     "num_hidden_layers": 2,
     "num_attention_heads": 4,
     "type_vocab_size": 1,
+    "max_position_embeddings": 514,
     "initializer_range": 0.3,
 }
 _LABELS = dict(enumerate(["CONTRADICTION", "NEUTRAL", "ENTAILMENT"]))

@@ -230,3 +230,12 @@ def test_the_pipeline_obeys_its_classifier(trained, load):
         assert bot.verdict("Who sails?", "Ada sails.").answerable is (bias > 0)
     assert [reply.answerable for reply in replies] == [False, True]
     assert replies[0].text != replies[1].text
+
+
+def test_the_pipeline_s_classifier_reads_the_end_of_a_long_chat(trained, load):
+    model = load(trained("fallback_pipeline")).model
+    say, passage = model.vocabulary.encode_turn, tuple(model.vocabulary.encode("Ada sails. " * 300))
+    chats = ([say("I see.")] * 300 + [say(last)] for last in ("Who sails?", "No."))
+    turns = [Turn(model.vocabulary.transcript(chat), [], knowledge=passage) for chat in chats]
+    first, second = (model.answerable([turn]) for turn in turns)
+    assert first != second

@@ -12,6 +12,9 @@ from cdg_parlai.modeling.fallback import Fallback
 from cdg_parlai.modeling.generator import Turn
 from cdg_parlai.modeling.vocabulary import Vocabulary
 
+# The encoder cuts the end of the longer text, which must never be the history's newest turn.
+_HISTORY_TOKENS = 192
+
 
 class Pipeline(Fallback):
     """The two share no weight, so each learns from its own part of the loss."""
@@ -37,4 +40,5 @@ class Pipeline(Fallback):
 
     def verdict_logits(self, turns: Sequence[Turn], hidden: Tensor) -> Tensor:
         encode, decode = self.classifier.reading.encode, self.vocabulary.decode
-        return self.classifier([encode(decode(t.history), decode(t.knowledge)) for t in turns])[0]
+        pairs = [encode(decode(t.history[-_HISTORY_TOKENS:]), decode(t.knowledge)) for t in turns]
+        return self.classifier(pairs)[0]
