@@ -138,8 +138,8 @@ def test_strength_raises_its_own_predictors_score(name, knob, strength, trained,
             written = texts(agent, asked, **{knob: strength})
             for turn, text in zip(turns_of(agent, asked), written, strict=True):
                 turn = replace(turn, reply=[*agent.dict.txt2vec(text), agent.END_IDX])
-                read = next(model.passes([turn], 999)).replies[0]
-                scores.append(model.log_prob(model.features(turn, read), asked).mean().item())
+                (features,) = model.features([turn], next(model.passes([turn], 999)).replies)
+                scores.append(model.log_prob(features, asked).mean().item())
         return fmean(scores)
 
     assert predicted(strength) > predicted(0.0) + 0.1
@@ -155,6 +155,14 @@ def test_fudge_adds_what_its_discriminator_makes_of_each_whole_prefix(trained, l
     token = plain.logits[0, 1].argmax().item()
     future = model.log_prob(model.prefix_states([41, token])[-1], GLAD)
     torch.testing.assert_close(stepper.logits[0, 1, token], plain.logits[0, 1, token] + 2 * future)
+
+
+def test_fudge_learns_the_same_without_running_the_backbone(trained, load):
+    agent = load(trained("fudge"))
+    turns = [replace(turn, reply=[40 + at, 41]) for at, turn in enumerate(turns_of(agent, GLAD))]
+    scored, learnt = (next(agent.model.train(mode).passes(turns, 999)) for mode in (False, True))
+    assert (len(scored.replies), len(learnt.replies)) == (len(turns), 0)
+    torch.testing.assert_close(learnt.loss, scored.loss)
 
 
 @torch.no_grad()

@@ -249,16 +249,20 @@ class GeneratorAgent(BaseAgent, TorchGeneratorAgent):
             scores += part.replies
             for name, values in part.metrics.items():
                 extras[name] += [None if v is None else AverageMetric(v) for v in values]
+        if scores:
+            self._record_likelihood(scores)
+        for name, metrics in extras.items():
+            if any(metric is not None for metric in metrics):
+                self.record_local_metric(name, metrics)
+        return scores
+
+    def _record_likelihood(self, scores: Sequence[SpanScore]) -> None:
         losses = [-score.log_probs.sum().item() for score in scores]
         lengths = [len(score.log_probs) for score in scores]
         hits = [score.correct.sum().item() for score in scores]
         self.record_local_metric("loss", AverageMetric.many(losses, lengths))
         self.record_local_metric("ppl", PPLMetric.many(losses, lengths))
         self.record_local_metric("token_acc", AverageMetric.many(hits, lengths))
-        for name, metrics in extras.items():
-            if any(metric is not None for metric in metrics):
-                self.record_local_metric(name, metrics)
-        return scores
 
     def _token_losses(self, turn: Turn, score: SpanScore) -> list[tuple[str, float]]:
         texts = [self.vocabulary.decode([token]) for token in turn.reply]

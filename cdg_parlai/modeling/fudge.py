@@ -19,12 +19,14 @@ _PRUNED = 1e4  # finite, so that a reply goes on when every candidate is blocked
 class Fudge(Steered):
     """A GRU reads the reply's frozen embeddings, and the attributes' heads share its state."""
 
+    LEARNS_FROM_STATES = False
+
     def __init__(self, backbone: Backbone, vocabulary: Vocabulary, schema: Schema) -> None:
         super().__init__(backbone, vocabulary, schema, STATE)
         self.reader = nn.GRU(backbone.width, STATE)
 
-    def features(self, turn: Turn, read: SpanScore) -> Tensor:
-        return self.prefix_states(turn.reply)
+    def features(self, turns: Sequence[Turn], replies: Sequence[SpanScore]) -> list[Tensor]:
+        return [self.prefix_states(turn.reply) for turn in turns]
 
     def prefix_states(self, reply: Sequence[int]) -> Tensor:
         return self.reader(normalised(self.backbone.embed(reply)))[0]

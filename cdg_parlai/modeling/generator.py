@@ -31,7 +31,7 @@ class Pass:
     """What one forward pass found for some consecutive turns of a batch."""
 
     loss: Tensor  # their share of the batch's loss
-    replies: list[SpanScore]
+    replies: list[SpanScore]  # may be empty in training
     metrics: dict[str, list[float | None]]
 
 

@@ -31,12 +31,14 @@ class Perturbation:
 class Pplm(Steered):
     """A discrete attribute is predicted from the reply's mean hidden state. Free text is a bag."""
 
+    LEARNS_FROM_STATES = True
+
     def __init__(self, backbone: Backbone, vocabulary: Vocabulary, schema: Schema) -> None:
         discrete = {name: values for name, values in schema.values.items() if values}
         super().__init__(backbone, vocabulary, Schema({**discrete}), backbone.head.shape[1])
 
-    def features(self, turn: Turn, read: SpanScore) -> Tensor:
-        return normalised(read.hidden.mean(dim=0, keepdim=True))
+    def features(self, turns: Sequence[Turn], replies: Sequence[SpanScore]) -> list[Tensor]:
+        return [normalised(reply.hidden.mean(dim=0, keepdim=True)) for reply in replies]
 
     def learnt(self, attributes: Attributes) -> Attributes:
         return {name: value for name, value in attributes.items() if name in self.values}

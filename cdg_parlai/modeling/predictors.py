@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -24,6 +25,8 @@ class Steered(Dcg):
     mean embedding, and is learnt against the text of the turn before.
     """
 
+    LEARNS_FROM_STATES: ClassVar[bool]  # if not, training never runs the backbone
+
     def __init__(
         self, backbone: Backbone, vocabulary: Vocabulary, schema: Schema, features: int
     ) -> None:
@@ -36,8 +39,8 @@ class Steered(Dcg):
         self.heads = nn.ModuleList(nn.Linear(features, size) for size in sizes)
 
     @abstractmethod
-    def features(self, turn: Turn, read: SpanScore) -> Tensor:
-        """What the heads learn from: (examples, features)."""
+    def features(self, turns: Sequence[Turn], replies: Sequence[SpanScore]) -> list[Tensor]:
+        """What the heads learn from each turn: (examples, features)."""
 
     def learnt(self, attributes: Attributes) -> Attributes:
         return attributes
@@ -59,12 +62,14 @@ class Steered(Dcg):
         return reader
 
     def _pass(self, turns: Sequence[Turn], per_token: float, per_turn: float) -> Pass:
-        with torch.no_grad():
-            replies = super()._pass(turns, per_token, per_turn).replies
+        replies = []
+        if self.LEARNS_FROM_STATES or not self.training:
+            with torch.no_grad():
+                replies = super()._pass(turns, per_token, per_turn).replies
         losses = torch.stack(
             [
-                self._loss(self.features(turn, read), turn.attributes, turns[at - 1].attributes)
-                for at, (turn, read) in enumerate(zip(turns, replies, strict=True))
+                self._loss(features, turns[at].attributes, turns[at - 1].attributes)
+                for at, features in enumerate(self.features(turns, replies))
             ]
         )
         return Pass(losses.sum() * per_turn, replies, {"predictor_loss": losses.tolist()})
