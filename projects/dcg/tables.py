@@ -78,7 +78,8 @@ def _beside(paper: dict[Row, str]) -> list[Row]:
 
 PRETRAINED = _baseline("Pretrained", "pretrained", 0, "-tstep 1")
 AS_TEXT = _baseline("Pretrained, told in words", "pretrained", 0, "-tstep 1 --attribute-text true")
-FUDGE, PPLM = _baseline("FUDGE", "fudge", 0.3, ""), _baseline("PPLM", "pplm", 0.3, "")
+FUDGE = replace(_baseline("FUDGE", "fudge", 0.1, ""), flags="--fudge-strength 8")
+PPLM = _baseline("PPLM", "pplm", 0.3, "")
 COCON = _baseline("CoCon", "cocon", 1.5, "")
 FINETUNE, CTRL = _baseline("Fine-tuning", "finetune", 1), _baseline("CTRL", "ctrl", 1)
 PROMPT_TUNING = _baseline("Prompt-tuning", "prompt_tuning", 0.6, "{order} {prompt}")
