@@ -75,7 +75,7 @@ class PplmAgent(_SteeredAgent):
     KNOBS: ClassVar = {
         "pplm_step_size": (0.3, 0, 1000, "The length of a step on each layer's cache."),
         "pplm_iterations": (3, 1, 1000, "Gradient steps for each token."),
-        "pplm_kl_weight": (0.01, 0, 1000, "The weight of staying near the plain distribution."),
+        "pplm_kl_weight": (0.3, 0, 1000, "The weight of staying near the plain distribution."),
         "pplm_fusion": (0.95, 0, 1, "The perturbed distribution's share beside the plain one."),
     }
     REMEMBERED = (*GeneratorAgent.REMEMBERED, *KNOBS)
