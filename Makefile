@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test benchmark gpu setup crowd
+.PHONY: demo test recipes benchmark gpu setup crowd
 
 demo: setup
 	$(BIN)/python projects/demo.py
@@ -11,6 +11,9 @@ test: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+
+recipes: setup
+	$(BIN)/pytest -n 2 -m recipes
 
 benchmark: setup
 	$(BIN)/python -m benchmarks
