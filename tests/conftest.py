@@ -39,6 +39,7 @@ SLOW_FILES = ("test_tutorials.py", "test_crowd.py", "test_command_line.py", "tes
 
 def pytest_configure():
     torch.set_num_threads(1)  # faster at this size
+    os.environ["OMP_NUM_THREADS"] = "1"  # for commands, whose threads would wait on a busy core
 
 
 def pytest_collection_modifyitems(items):

@@ -29,7 +29,6 @@ pytestmark = pytest.mark.skipif(not find_spec("mephisto"), reason="run: make cro
 def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path))  # where Mephisto has been told nothing
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
 
 
 @contextmanager

@@ -23,7 +23,6 @@ dcg, fallback = (
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
 
     def main(tables, sizes, *arguments):
         monkeypatch.setattr(sys, "argv", ["tables", *arguments])

@@ -130,7 +130,8 @@ def test_the_bare_command_names_a_file_validates_stops_and_says_how_to_chat(
 
 def test_a_small_task_gets_a_few_passes_by_default(train, monkeypatch):
     monkeypatch.setattr(train_loop, "FEWEST_DEFAULT_STEPS", 1)
-    assert stats(train(max_train_steps=None, batchsize=216))["train_steps"] == 10  # of 432 examples
+    model = train(max_train_steps=None, batchsize=27, cdg_train_share=0.125)
+    assert stats(model)["train_steps"] == 10  # of 54 examples
 
 
 def test_the_adapter_is_trained_and_saved_only_when_asked_for(train):

@@ -23,7 +23,6 @@ SHORTER = {
 def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PARLAI_DATAPATH", str(tmp_path / "data"))
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # other tests run beside these
     (tmp_path / "examples").symlink_to(ROOT / "examples")
 
 
