@@ -49,7 +49,7 @@ def chat_with(command):
         ("documents.md", ["from delivery.md, passage", "£8.95", "verdict_acc", "Chat with"]),
     ],
 )
-def test_a_tutorials_commands_run(page, signs, monkeypatch):
+def test_a_tutorials_commands_run(page, signs, monkeypatch, backbones):
     shown = ""
     for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
         line, *path = re.split(r"^env PYTHONPATH=(\S+) ", line)[::-1]
@@ -57,6 +57,8 @@ def test_a_tutorials_commands_run(page, signs, monkeypatch):
         program, verb, *flags = shlex.split(line)
         command = [Path(sys.executable).with_name(program), verb, *flags]
         command += SHORTER.get(verb, "").split()
+        if {"cdg_parlai:dcg", "pooled:PooledAgent"} & set(flags):  # the slowest to reply
+            command += ["--backbone", backbones["llama"]]
         if verb == "serve":
             shown += chat_with(command)
             continue
