@@ -240,6 +240,17 @@ def test_the_pipeline_obeys_its_classifier(trained, load):
     assert replies[0].text != replies[1].text
 
 
+def test_the_pipeline_s_classifier_has_a_rate_of_its_own(trained):
+    still, moved = (
+        Checkpoint.load(trained("fallback_pipeline", classifier_rate_share=share)).weights
+        for share in (0, 1)
+    )
+    changed = {name for name in still if not torch.equal(still[name], moved[name])}
+    assert changed
+    assert all(name.startswith("classifier.") for name in changed)
+    assert not still["classifier.adapter.updates.0.up"].any()
+
+
 def test_the_pipeline_s_classifier_reads_the_end_of_a_long_chat(trained, load):
     model = load(trained("fallback_pipeline")).model
     say, passage = model.vocabulary.encode_turn, tuple(model.vocabulary.encode("Ada sails. " * 300))

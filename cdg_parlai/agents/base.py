@@ -253,14 +253,19 @@ class BaseAgent(TorchAgent):
         if self.opt["gradient_checkpointing"]:
             recompute_layers(self.model)
         self._average_gradients = GradientAverager(params) if is_distributed() else None
-        was_reset = super().init_optim(params, *args, **kwargs)
+        was_reset = super().init_optim(self._parameter_groups(params), *args, **kwargs)
         if self.opt["optimizer"] == "adamw":  # ParlAI passes it none of these
-            self.optimizer.param_groups[0].update(
-                betas=tuple(self.opt["betas"]),
-                eps=self.opt["adam_eps"],
-                weight_decay=self.opt["weight_decay"] or 0.0,
-            )
+            for group in self.optimizer.param_groups:
+                group.update(
+                    betas=tuple(self.opt["betas"]),
+                    eps=self.opt["adam_eps"],
+                    weight_decay=self.opt["weight_decay"] or 0.0,
+                )
         return was_reset
+
+    def _parameter_groups(self, params: Sequence[Tensor]) -> list[dict[str, Any]]:
+        """Each is clipped apart, and may learn at a "rate_share" of the run's rate."""
+        return [{"params": params}]
 
     def build_lr_scheduler(self, states: Any = None, hard_reset: bool = False) -> None:
         """The training loop sets the rate: only it knows how far the run has come."""
@@ -281,17 +286,18 @@ class BaseAgent(TorchAgent):
             return
         if self._average_gradients:
             self._average_gradients()
-        group = self.optimizer.param_groups[0]
+        groups = self.optimizer.param_groups
         self.scaler.unscale_(self.optimizer)
         limit = self.opt["gradient_clip"] if self.opt["gradient_clip"] > 0 else torch.inf
-        norm = torch.nn.utils.clip_grad_norm_(group["params"], limit)
+        norms = [torch.nn.utils.clip_grad_norm_(group["params"], limit) for group in groups]
+        norm = torch.stack(norms).norm()
         if not (self.scaler.is_enabled() or norm.isfinite()):  # the scaler skips such a step
             raise CdgError(f"the gradient {_NOT_FINITE}")
         self.scaler.step(self.optimizer)
         self.scaler.update()
         self._number_training_updates += 1
         self.global_metrics.add("gnorm", GlobalAverageMetric(norm.item()))
-        self.global_metrics.add("lr", GlobalAverageMetric(group["lr"]))
+        self.global_metrics.add("lr", GlobalAverageMetric(groups[0]["lr"]))
         self.global_metrics.add("ups", GlobalTimerMetric(1))
 
 

@@ -1,13 +1,16 @@
 """The two systems that the fallback paper compares itself with."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from parlai.core.opt import Opt
 from parlai.core.params import ParlaiParser
 from parlai.core.torch_agent import Batch, Output
+from torch import Tensor
 
 from cdg_parlai.agents.grounded import GroundedAgent
 from cdg_parlai.agents.verdict import VerdictAgent
+from cdg_parlai.compat.flags import check_range
 from cdg_parlai.evaluation.answerability import sounds_like_fallback
 from cdg_parlai.modeling.backbone import Backbone
 from cdg_parlai.modeling.classifier import Classifier
@@ -40,14 +43,37 @@ class FallbackPipelineAgent(VerdictAgent):
     NAME = "fallback_pipeline"
     ARCHITECTURE = (*VerdictAgent.ARCHITECTURE, "classifier_backbone")
 
+    model: Pipeline
+
     @classmethod
     def add_cmdline_args(cls, parser: ParlaiParser, partial_opt: Opt | None = None) -> ParlaiParser:
-        parser.add_argument_group("Pipeline").add_argument(
+        group = parser.add_argument_group("Pipeline")
+        group.add_argument(
             "--classifier-backbone",
             default="FacebookAI/roberta-base",
             help="The encoder that gives the verdict: a Hugging Face name or a folder.",
         )
+        group.add_argument(
+            "--classifier-rate-share",
+            type=float,
+            default=0.3,  # at the generator's own rate, RoBERTa falls back to chance
+            help="The classifier's learning rate, as a multiple of --learningrate.",
+        )
         return super().add_cmdline_args(parser, partial_opt)
+
+    def _complete_settings(self, opt: Opt) -> None:
+        check_range(opt, "classifier_rate_share", 0)
+        super()._complete_settings(opt)
+
+    def _parameter_groups(self, params: Sequence[Tensor]) -> list[dict[str, Any]]:
+        judging = set(self.model.classifier.parameters())
+        return [
+            {"params": [each for each in params if each not in judging]},
+            {
+                "params": [each for each in params if each in judging],
+                "rate_share": self.opt["classifier_rate_share"],
+            },
+        ]
 
     def build_generator(self, backbone: Backbone) -> Pipeline:
         opt, name = self.opt, self.opt["classifier_backbone"]

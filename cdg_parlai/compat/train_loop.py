@@ -114,8 +114,9 @@ class TrainLoop(_StockLoop):
             super().save_model()
 
     def _step(self) -> None:
+        rate = learning_rate(self.opt, self._train_steps, self._progress())
         for group in self.agent.optimizer.param_groups:
-            group["lr"] = learning_rate(self.opt, self._train_steps, self._progress())
+            group["lr"] = rate * group.get("rate_share", 1)
         for _ in range(self.update_freq):
             self.world.parley()
         self.parleys += self.update_freq
