@@ -128,6 +128,14 @@ def warnings(monkeypatch):
     return messages
 
 
+@pytest.fixture
+def logged(monkeypatch):
+    """What ParlAI's logger is told, short of a warning."""
+    messages = []
+    monkeypatch.setattr("parlai.utils.logging.info", messages.append)
+    return messages
+
+
 @pytest.fixture(scope="session")
 def film_task(tmp_path_factory):
     """The flags of `cmu_dog_unanswerable` on a small made-up corpus."""

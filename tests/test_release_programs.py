@@ -1,0 +1,124 @@
+"""The commands and the Python of a release's docs keep working. They run here cut short."""
+
+import io
+import shlex
+import sys
+import threading
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+import requests
+import uvicorn
+from parlai.core.script import superscript_main
+
+from cdg_parlai import cli
+from tests import days, films, personas, studies
+from tests.serving import wait_until
+
+ROOT = Path(__file__).parents[1]
+STORED = ROOT / "tests" / "release" / "e30e4c8"
+PROGRAMS = (STORED / "documented.txt").read_text().partition("\n")[2].split("\n\n")
+QUESTION = "How much is express delivery?"
+SHORTER = {
+    "train_model": "-tstep 1 -bs 2 -vme 2",
+    "eval_model": "-ne 2",
+    "report": "-ne 2 --grid-contexts 1",
+    "calibrate": "-ne 8",
+    "crowd": "-ne 2 --raters 1 --port 0",
+    "serve": "--port 0",
+}
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("PARLAI_DATAPATH", str(tmp_path / "data"))
+    films.write(tmp_path / "data" / "cmu_dog")
+    personas.write(tmp_path / "data" / "ConvAI2")
+    days.write(tmp_path / "data" / "dailydialog")
+    Path("examples").symlink_to(ROOT / "examples")
+    Path("notes.txt").write_text("Ada sails home.")
+    Path("pooled.py").write_bytes((STORED / "pooled.py.txt").read_bytes())
+
+
+@pytest.fixture
+def run(monkeypatch, backbones, reader):
+    """Runs a command in this process. A new model gets a tiny backbone."""
+    tiny = {
+        "cdg_parlai:mae": reader["t5"],
+        "cdg_parlai:classifier": reader["encoder"],
+        "cdg_parlai:fallback": f"{backbones['llama']} --knowledge-truncate 64",
+    }
+
+    def run_command(line):
+        program, *words = shlex.split(line)
+        words += SHORTER.get(words[0], "").split()
+        if "-m" in words and "--init-model" not in words:
+            backbone = tiny.get(words[words.index("-m") + 1], backbones["llama"])
+            words += ["--backbone", *backbone.split()]
+        monkeypatch.setattr(sys, "argv", [program, *words])
+        monkeypatch.setattr(sys, "stdin", io.StringIO(f"{QUESTION}\n"))
+        (superscript_main if program == "parlai" else cli.main)()
+
+    return run_command
+
+
+@pytest.fixture
+def while_serving(monkeypatch):
+    """Makes a server stop once `visit` has had its address."""
+    serve = uvicorn.Server.run
+
+    @contextmanager
+    def running(server, sockets):
+        (thread := threading.Thread(target=serve, args=(server, sockets))).start()
+        try:
+            wait_until(lambda: server.started)
+            yield f"http://127.0.0.1:{sockets[0].getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join()
+
+    def arrange(visit):
+        def serve_one_visit(server, sockets):
+            with running(server, sockets) as address:
+                visit(address)
+
+        monkeypatch.setattr(uvicorn.Server, "run", serve_one_visit)
+
+    return arrange
+
+
+@pytest.mark.parametrize("program", PROGRAMS, ids=["corpora", "own data", "documents"])
+def test_the_commands_run(program, run, while_serving, request, monkeypatch, capsys, logged):
+    body = {"messages": [{"role": "user", "content": QUESTION}]}
+    while_serving(lambda url: print(requests.post(f"{url}/v1/chat/completions", json=body).text))
+    if "crowd" in program:
+        request.getfixturevalue("wordnet")
+        pytest.importorskip("cdg_parlai.compat.mephisto", reason="run: make crowd")
+        monkeypatch.setattr("cdg_parlai.crowdsourcing.launch.run", lambda s, *_: rate_unevenly(s))
+    for line in program.strip().splitlines():
+        command, sign = line.split(" => ")
+        run(command)
+        assert sign in capsys.readouterr().out + "\n".join(logged), command
+        logged.clear()
+
+
+def rate_unevenly(study):
+    studies.rate(study, "Ada", lambda block: block.expected or 1 + block.item % 2)
+
+
+def test_the_python_runs(capsys):
+    exec((STORED / "api.py.txt").read_text(), {})
+    _, answer, probability, scores = capsys.readouterr().out.splitlines()
+    assert "nine" in answer.lower()
+    assert float(probability) < 0.5
+    assert scores.startswith("{'emotion': 0.9")
+
+
+def test_the_openai_client_gets_a_question(run, while_serving):
+    names, program = {}, (STORED / "client.py.txt").read_text()
+    while_serving(lambda url: exec(program.replace("http://127.0.0.1:8000", url), names))
+    run("cdg-parlai serve -mf zoo:cdg_parlai/dailydialog/model")
+    assert "?" in names["completion"].choices[0].message.content
