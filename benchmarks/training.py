@@ -47,8 +47,8 @@ def _batches(workload: Workload) -> list[list[dict[str, Any]]]:
     )
     turns = [
         Turn(
-            vocabulary.transcript([vocabulary.encode_turn(t) for t in each.history])[-HISTORY:],
-            [*vocabulary.encode_turn(each.response), vocabulary.end],
+            vocabulary.transcript(each.history)[-HISTORY:],
+            vocabulary.whole_turn(each.response),
             each.attributes,
             pool.draw(each.attributes, PSEUDO, random),
         )

@@ -5,7 +5,7 @@ Python imports this module at every start (see `compat.discovery`), so it import
 
 from importlib import import_module
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 # ParlAI resolves `-m cdg_parlai:dcg` as `getattr(cdg_parlai, "dcg")`.
 _PUBLIC = {

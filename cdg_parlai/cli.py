@@ -4,6 +4,8 @@ import argparse
 import sys
 from importlib import import_module
 
+from cdg_parlai.compat.opt_files import never_unpickling
+
 _COMMANDS = {
     "report": ("cdg_parlai.reporting.command", "Report"),
     "calibrate": ("cdg_parlai.evaluation.calibrate", "Calibrate"),
@@ -16,4 +18,5 @@ def main() -> None:
     parser = argparse.ArgumentParser("cdg-parlai", epilog="Each command has its own --help.")
     parser.add_argument("command", choices=_COMMANDS)
     module, script = _COMMANDS[parser.parse_args(sys.argv[1:2]).command]
-    getattr(import_module(module), script)._run_args(sys.argv[2:])
+    with never_unpickling():
+        getattr(import_module(module), script)._run_args(sys.argv[2:])

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cdg_parlai import zoo
+from cdg_parlai.agents.saved import read_defaults, write_companions
 from cdg_parlai.modeling.checkpoint import Checkpoint
 
 
@@ -14,9 +15,8 @@ def ship(model: str, name: str, flags: str = "{}") -> None:
     checkpoint, target = Checkpoint.load(model), Path(zoo.__path__[0], name, "model")
     weights = {key: weight.half() for key, weight in checkpoint.weights.items()}
     replace(checkpoint, weights=weights, training=None).save(target)
-    opt = json.loads(Path(f"{model}.opt").read_bytes()) | json.loads(flags)
-    target.with_suffix(".opt").write_text(json.dumps(opt, indent=2) + "\n")
-    target.with_suffix(".dict").write_bytes(Path(f"{model}.dict").read_bytes())
+    opt = read_defaults(model) | json.loads(flags)
+    write_companions(str(target), opt)
 
 
 if __name__ == "__main__":

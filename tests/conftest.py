@@ -34,7 +34,12 @@ CONFIGS = {
     "llama": transformers.LlamaConfig(**SHAPE, intermediate_size=48, num_key_value_heads=2),
     "neox": transformers.GPTNeoXConfig(**SHAPE, intermediate_size=48),
 }
-SLOW_FILES = ("test_tutorials.py", "test_crowd.py", "test_command_line.py", "test_workers.py")
+SLOW_FILES = (
+    "test_release_programs.py",
+    "test_crowd.py",
+    "test_command_line.py",
+    "test_workers.py",
+)
 
 
 def pytest_configure():

@@ -253,8 +253,16 @@ def test_the_pipeline_s_classifier_has_a_rate_of_its_own(trained):
 
 def test_the_pipeline_s_classifier_reads_the_end_of_a_long_chat(trained, load):
     model = load(trained("fallback_pipeline")).model
-    say, passage = model.vocabulary.encode_turn, tuple(model.vocabulary.encode("Ada sails. " * 300))
-    chats = ([say("I see.")] * 300 + [say(last)] for last in ("Who sails?", "No."))
+    passage = tuple(model.vocabulary.encode("Ada sails. " * 300))
+    chats = (["I see."] * 300 + [last] for last in ("Who sails?", "No."))
     turns = [Turn(model.vocabulary.transcript(chat), [], knowledge=passage) for chat in chats]
     first, second = (model.answerable([turn]) for turn in turns)
     assert first != second
+
+
+@pytest.mark.parametrize("agent", ["cocon", "fudge"])
+def test_an_update_does_not_depend_on_the_tokens_in_a_pass(train, persona_task, agent):
+    flags = persona_task | {"model": f"cdg_parlai:{agent}", "task_prompt_length": None}
+    flags |= {"optimizer": "sgd", "learningrate": 0.5, "max_train_steps": 3}
+    whole, parts = (Checkpoint.load(train(tokens_per_pass=n, **flags)) for n in (9999, 1))
+    torch.testing.assert_close(parts.weights, whole.weights)

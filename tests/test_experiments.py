@@ -85,3 +85,21 @@ def test_the_fallback_tables_read_what_their_commands_write(fallback_file, film_
         out = tmp_path if "eval_model" in table.evaluate else replies
         assert all(read(out) for read in table.columns.values())
     assert columns.accuracy(tmp_path).startswith(f"{100 * report['verdict_acc']:.1f} (")
+
+
+@pytest.mark.parametrize(
+    ("flags", "commands"),
+    [
+        (["--train-flags", "-t cdg_parlai:from_file --cdg-file data.csv"], 2),
+        (["--evaluate-flags=--judge-model=data.csv"], 1),
+    ],
+)
+def test_a_row_runs_again_when_a_file_that_it_reads_has_changed(run, flags, commands):
+    def plan(content):
+        Path("data.csv").write_text(content)
+        return set(
+            run(dcg.TABLES, dcg.SIZES, "pca", "--rows", "DCG", "--dry-run", *flags).split("\n")
+        )
+
+    assert plan("old") == plan("old")
+    assert len(plan("new") - plan("old")) == commands

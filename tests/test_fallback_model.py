@@ -123,9 +123,7 @@ def test_the_adapter_equals_its_merged_weights_and_switches_off(backbones, famil
 def test_content_words_are_marked_by_whether_the_passage_has_them(backbones):
     model, _ = build(backbones["gpt2"])
     vocabulary = model.vocabulary
-    history = vocabulary.transcript(
-        [vocabulary.encode_turn("I don't know who directed JAWS's cast")]
-    )
+    history = vocabulary.transcript(["I don't know who directed JAWS's cast"])
     kinds = model.marks.kinds(history, vocabulary.encode_turn("Jaws. Director: Spielberg."))
 
     def words(kind):

@@ -4,10 +4,7 @@ import random
 
 import pytest
 import torch
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from cdg_parlai.compat.text import forget_in_hops
 from cdg_parlai.modeling.causal import load_backbone
 from cdg_parlai.modeling.layout import Segment
 
@@ -56,18 +53,3 @@ def test_a_passage_is_read_once_until_other_weights_are_loaded(load, fallback_fi
     assert tokens_read(agent, "Why?", **turn) < first / 2
     agent.load(fallback_file)
     assert tokens_read(agent, "Who?", **turn) == first
-
-
-def test_a_long_chat_forgets_in_hops_so_that_most_turns_read_little(load):
-    agent = load(interactive_mode=True, text_truncate=180, label_truncate=3)
-    sizes = [tokens_read(agent, f"Yes, {turn}.") for turn in range(40)]
-    assert len(agent.history.get_history_vec()) > 3 * 180
-    assert 0 < sum(size > 60 for size in sizes) < 10
-
-
-@settings(max_examples=50, derandomize=True, deadline=None)
-@given(st.integers(0, 300), st.integers(1, 100))
-def test_hops_keep_the_end_of_a_chat_and_at_least_half_the_budget(length, budget):
-    kept = forget_in_hops(list(range(length)), budget)
-    assert kept == list(range(length - len(kept), length))
-    assert min(length, budget / 2) <= len(kept) <= budget

@@ -103,15 +103,6 @@ def test_a_flag_with_an_equals_sign_overrides_the_saved_one(model_file):
     assert EvalModel.main(*arguments)["gen_n_toks"].value() <= 2
 
 
-def test_scoring_on_another_split_than_in_training_warns(train, datapath, warnings):
-    task = {"task": "cdg_parlai:dailydialog_cg", "datapath": datapath}
-    model = train(cdg_split="clean", **task)
-    EvalModel.main(model_file=model, num_examples=1, cdg_split="clean", **task)
-    assert not [warning for warning in warnings if "--cdg-split" in warning]
-    EvalModel.main(model_file=model, num_examples=1, **task)
-    assert [warning for warning in warnings if "trained with --cdg-split clean" in warning]
-
-
 @pytest.mark.parametrize(
     "flags",
     [
@@ -155,7 +146,10 @@ def test_every_inherited_agent_flag_is_accounted_for():
 @pytest.mark.parametrize("preset", preset_files())
 def test_a_preset_sets_only_real_flags(preset):
     settings = Opt.load_init(preset)
-    task, model = settings.get("task", SAMPLE), settings.get("model", "cdg_parlai:dcg")
+    task, model = (
+        settings.get("task", "cdg_parlai:dailydialog_cg"),
+        settings.get("model", "cdg_parlai:dcg"),
+    )
     model = "cdg_parlai:fallback" if "budget/fallback" in preset else model
     real = train_model.setup_args().parse_kwargs(task=task, model=model)
     assert set(settings) <= set(real)

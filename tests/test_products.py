@@ -72,7 +72,7 @@ def test_int8_survives_a_huge_channel_and_an_empty_row():
 def test_int8_hardly_moves_a_real_backbones_predictions(name):
     vocabulary = Vocabulary(load_tokenizer(name), "speakers")
     backbone, _ = load_backbone(name, torch.float32)
-    turns = [vocabulary.encode_turn(each.response) for each in sample.load()["valid"][:8]]
+    turns = [each.response for each in sample.load()["valid"][:8]]
     layout = Layout([Segment(backbone.embed(vocabulary.transcript(turns)))])
 
     def predictions():

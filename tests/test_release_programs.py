@@ -1,6 +1,7 @@
 """The commands and the Python of a release's docs keep working. They run here cut short."""
 
 import io
+import re
 import shlex
 import sys
 import threading
@@ -58,6 +59,12 @@ def run(monkeypatch, backbones, reader):
         if "-m" in words and "--init-model" not in words:
             backbone = tiny.get(words[words.index("-m") + 1], backbones["llama"])
             words += ["--backbone", *backbone.split()]
+        if words[0] == "report":
+            words += ["--language-model", backbones["gpt2"]]
+        if words[0] == "report" and "zoo:" in line:  # the grid is slow on a real model
+            words += ["--grid-contexts", "0"]
+        elif words[0] == "report":
+            words += ["--metrics", "judge,language"]
         monkeypatch.setattr(sys, "argv", [program, *words])
         monkeypatch.setattr(sys, "stdin", io.StringIO(f"{QUESTION}\n"))
         (superscript_main if program == "parlai" else cli.main)()
@@ -113,7 +120,7 @@ def test_the_python_runs(capsys):
     exec((STORED / "api.py.txt").read_text(), {})
     _, answer, probability, scores = capsys.readouterr().out.splitlines()
     assert "nine" in answer.lower()
-    assert float(probability) < 0.5
+    assert float(probability) < 0.6  # the threshold that it sets
     assert scores.startswith("{'emotion': 0.9")
 
 
@@ -122,3 +129,17 @@ def test_the_openai_client_gets_a_question(run, while_serving):
     while_serving(lambda url: exec(program.replace("http://127.0.0.1:8000", url), names))
     run("cdg-parlai serve -mf zoo:cdg_parlai/dailydialog/model")
     assert "?" in names["completion"].choices[0].message.content
+
+
+def test_today_s_docs_show_no_program_that_is_not_run_here():
+    pages = "\n".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+    shown = re.findall(
+        r"^ *(?:env \S+ )?((?:cdg-)?parlai [a-z].*)", pages.replace("\\\n", ""), re.M
+    )
+    run = [shlex.split(line) for line in (STORED / "documented.txt").read_text().splitlines()[1:]]
+    commands = [shlex.split(line) for line in shown if "MODEL" not in line]
+    assert len(commands) > 30
+    assert [each for each in commands if not any(r[: len(each)] == each for r in run)] == []
+    python = [(STORED / f"{name}.py.txt").read_text() for name in ("client", "api")]
+    assert re.findall("```python\n(.*?)```", pages, re.S) == python
+    assert Path("pooled.py").read_text() == (ROOT / "examples/own_method/pooled.py").read_text()

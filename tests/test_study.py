@@ -190,3 +190,18 @@ def test_a_later_or_damaged_study_is_named():
     file.write_text("{")
     with pytest.raises(CdgError, match=r"study\.json is damaged"):
         crowd("analyse")
+
+
+def test_a_study_that_is_running_cannot_be_launched_again(monkeypatch):
+    pytest.importorskip("cdg_parlai.compat.mephisto", reason="run: make crowd")
+    arguments = ["likert", "--port", "0", "--replies", *SYSTEMS]
+
+    def launch_again(study, *_):
+        monkeypatch.setattr("cdg_parlai.crowdsourcing.launch.run", lambda *_: None)
+        with pytest.raises(CdgError, match="study is being rated already"):
+            Crowd.main(*arguments)
+        rate(study, "Ada")
+
+    monkeypatch.setattr("cdg_parlai.crowdsourcing.launch.run", launch_again)
+    Crowd.main(*arguments)
+    assert Path("study/results.json").exists()

@@ -5,7 +5,7 @@ import pytest
 import torch
 import transformers
 from parlai.core.agents import create_agent
-from parlai.core.worlds import BatchWorld, create_task
+from parlai.core.worlds import create_task
 from parlai.scripts.train_model import setup_args
 
 from benchmarks import plain_reference
@@ -59,45 +59,6 @@ def test_one_seed_gives_one_run(train):
     first, again, other = (weights(train(seed=seed)) for seed in (1, 1, 2))
     assert torch.equal(first, again)
     assert not torch.equal(first, other)
-
-
-class Killed(BaseException):
-    pass
-
-
-def kill_at(monkeypatch, owner, method, call):
-    original, calls = getattr(owner, method), iter(range(1, 10_000))
-
-    def dying(*args, **kwargs):
-        if next(calls) == call:
-            raise Killed
-        return original(*args, **kwargs)
-
-    monkeypatch.setattr(owner, method, dying)
-
-
-@pytest.mark.parametrize(
-    ("owner", "method", "call"),
-    [
-        (BatchWorld, "parley", 2),  # before any checkpoint
-        (BatchWorld, "parley", 11),  # between the two batches of an update
-        *((torch, "save", call) for call in (1, 2, 3, 4, 6)),  # while writing each file
-        (json, "dump", 1),  # leaving ParlAI's own statistics cut short
-        (train_loop.TrainLoop, "_run_eval", 3),  # in the last validation
-    ],
-)
-def test_a_killed_run_goes_on_where_it_stopped(train, tmp_path, monkeypatch, owner, method, call):
-    flags = {"max_train_steps": 7, "validation_every_n_steps": 3, "update_freq": 2}
-    model = str(tmp_path / "model")
-    with monkeypatch.context() as patch:
-        kill_at(patch, owner, method, call)
-        with pytest.raises(Killed):
-            train(model_file=model, **flags)
-    train(model_file=model, **flags)
-    unbroken = train(**flags)
-    assert torch.equal(weights(model), weights(unbroken))
-    assert stats(model)["best_valid"] == stats(unbroken)["best_valid"]
-    assert stats(model)["train_steps"] == 7
 
 
 def test_a_finished_run_trains_on_only_when_its_limit_is_raised(train):

@@ -31,10 +31,7 @@ def turns(vocabulary):
     """Long and short histories, a reply that only ends, and from none to two pseudo draws."""
 
     def turn(history, reply):
-        encoded = [vocabulary.encode_turn(text) for text in history]
-        return Turn(
-            vocabulary.transcript(encoded), [*vocabulary.encode_turn(reply), vocabulary.end]
-        )
+        return Turn(vocabulary.transcript(history), vocabulary.whole_turn(reply))
 
     return [
         replace(turn(["Hi!"], "Hello, how are you?"), attributes=GLAD, pseudo=[SAD, {"act": "x"}]),

@@ -1,7 +1,7 @@
 """What all our agents share: settings, device, attributes, checkpoints and the update step."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence, Sized
 from pathlib import Path
 from random import Random
 from typing import Any, ClassVar
@@ -17,15 +17,16 @@ from parlai.utils import logging
 from parlai.utils.distributed import is_distributed
 from torch import Tensor
 
-from cdg_parlai.agents import saved
-from cdg_parlai.agents.survey import training_combinations
+from cdg_parlai.agents import lengths, saved
 from cdg_parlai.attributes import Attributes, Schema, normalise, parse_attributes
-from cdg_parlai.compat import flags, train_loop
+from cdg_parlai.compat import flags, model_task, runs, train_loop
 from cdg_parlai.errors import CdgError
 from cdg_parlai.modeling.checkpoint import Checkpoint
 from cdg_parlai.modeling.hardware import DTYPES, choose_device, choose_dtype
 from cdg_parlai.modeling.recomputation import recompute_layers
+from cdg_parlai.modeling.vocabulary import REVISION
 from cdg_parlai.modeling.workers import GradientAverager
+from cdg_parlai.tasks.survey import Survey
 
 Shared = dict[str, Any]
 
@@ -93,7 +94,15 @@ class BaseAgent(TorchAgent):
                 validation_max_exs=128,
                 short_final_eval=True,
             )
+        elif partial_opt and "num_examples" in partial_opt:  # a script that scores a task
+            model_task.default_to_trained_task(parser, partial_opt, "save_to" in partial_opt)
         return parser
+
+    @classmethod
+    def upgrade_opt(cls, opt_from_disk: Opt) -> Opt:
+        if "is_resumed" in opt_from_disk:
+            return runs.carried_over(opt_from_disk)
+        return super().upgrade_opt(opt_from_disk)
 
     def __init__(self, opt: Opt, shared: Shared | None = None) -> None:
         if shared:
@@ -143,6 +152,9 @@ class BaseAgent(TorchAgent):
         defaults = vars(parser.parse_known_args([])[0])
         self.opt = opt = Opt(defaults | opt)
         flags.check_inherited(opt, defaults)
+        self._is_limit_free = opt["label_truncate"] == defaults["label_truncate"] and not (
+            {"label_truncate", "truncate"} & set(flags.given(opt))
+        )
         opt["ddp_backend"] = None  # or ParlAI would wrap the whole model; see GradientAverager
         self._weights_file = saved.find_weights(opt, self._should_initialize_optimizer())
         self._checkpoint = Checkpoint.load(self._weights_file) if self._weights_file else None
@@ -153,10 +165,12 @@ class BaseAgent(TorchAgent):
                 )
             architecture = self.UNSTATED | self._checkpoint.architecture
             saved.adopt_architecture(opt, architecture, self._weights_file)
-            for mismatch in saved.data_mismatches(opt, self._checkpoint.data):
-                logging.warning(mismatch)
-        if Path(opt["backbone"]).expanduser().is_dir():
-            opt["backbone"] = str(Path(opt["backbone"]).expanduser().resolve())
+            for how in model_task.other_split(opt, self._checkpoint.data).values():
+                logging.warning(f"this model was {how}; its scores may count training examples")
+        self.tokenization = self._checkpoint.tokenization if self._checkpoint else REVISION
+        for key in self.ARCHITECTURE:
+            if key.endswith("backbone") and Path(opt[key]).expanduser().is_dir():
+                opt[key] = str(Path(opt[key]).expanduser().resolve())
         self._complete_settings(opt)
 
     def _complete_settings(self, opt: Opt) -> None:
@@ -166,10 +180,11 @@ class BaseAgent(TorchAgent):
         requested: Attributes = {**parse_attributes(self.opt["attributes"])}
         self.schema = self.known_attributes()
         self.training_data = self._checkpoint.data if self._checkpoint else {}
-        seen = []
+        self._survey, seen = Survey([], [], []), []
         if self._should_initialize_optimizer():
-            self.training_data = saved.data_settings(self.opt)
-            seen = self.survey(requested)
+            self.training_data = model_task.task_of(self.opt)
+            self._survey = Survey.of(self.opt, requested)
+            seen = self.survey(self._survey.combinations)
             self.schema = self.schema.extended(seen)
         self.combinations = [self.schema.resolve(combination) for combination in seen]
         self.resolve(requested)  # a mistyped flag fails now, not at the first turn
@@ -177,9 +192,23 @@ class BaseAgent(TorchAgent):
     def known_attributes(self) -> Schema:
         return Schema(self._checkpoint.attributes if self._checkpoint else {})
 
-    def survey(self, requested: Attributes) -> list[Attributes]:
-        """The combinations that training will show."""
-        return training_combinations(self.opt, requested)
+    def survey(self, shown: list[Attributes]) -> list[Attributes]:
+        """Of the combinations that training shows, those that the model learns."""
+        return shown
+
+    def fit_label_truncate(self, encode: Callable[[str], Sized], room: int) -> None:
+        """Unless the flag is given, raise it towards `room` until the training replies fit."""
+        opt = self.opt
+        found = lengths.lengths(self._survey.replies, encode, min(opt["label_truncate"], room))
+        if opt.get("resume_from") and self._checkpoint and (run := self._checkpoint.training):
+            opt["label_truncate"] = run["label_truncate"] or opt["label_truncate"]
+        elif self._is_limit_free and found:
+            longest = min(max(found), room, lengths.MOST_REPLY_TOKENS)
+            opt["label_truncate"] = max(opt["label_truncate"], longest)
+        lengths.warn_of_cuts(found, min(opt["label_truncate"], room), "replies", "--label-truncate")
+
+    def reseed(self, seed: int) -> None:
+        """Make what is sampled next independent of what was sampled before."""
 
     def attributes_of(self, turn: Message) -> Attributes:
         requested = parse_attributes(self.opt["attributes"])
@@ -225,8 +254,11 @@ class BaseAgent(TorchAgent):
     def save(self, path: str | None = None, loop: dict[str, Any] | None = None) -> None:
         """Save the trained weights; with the `loop`'s state, also all that resuming needs."""
         path = path or self.opt["model_file"]
+        if self.opt.get("quantize", "none") != "none":
+            raise CdgError(f"{path} is not saved: --quantize has converted the weights")
         training = loop and {
             "loop": loop,
+            "label_truncate": self.opt["label_truncate"],
             "optimizer": self.optimizer.state_dict(),
             "scaler": self.scaler.state_dict(),
             "updates": self._number_training_updates,
@@ -238,9 +270,12 @@ class BaseAgent(TorchAgent):
             attributes=self.schema.values,
             data=self.training_data,
             weights={name: w.detach().cpu() for name, w in self.model.trained_weights().items()},
+            tokenization=self.tokenization,
             training=training,
         ).save(path)
-        saved.write_companions(path, self.opt, self.REMEMBERED + self.ARCHITECTURE)
+        # Only these, so that paths, devices and --skip-generation never follow a model.
+        keys = self.REMEMBERED + self.ARCHITECTURE
+        saved.write_companions(path, {key: self.opt[key] for key in keys})
 
     # Optimisation
 
@@ -306,3 +341,4 @@ def _shapes(weights: dict[str, Tensor]) -> dict[str, torch.Size]:
 
 
 train_loop.use_for(BaseAgent)
+model_task.inherit_after_parsing()

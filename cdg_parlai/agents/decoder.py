@@ -42,7 +42,7 @@ class Decoder:
         also_blocked: Sequence[str] = (),
     ) -> None:
         self._opt = opt
-        self._random = torch.Generator().manual_seed(opt["seed"])
+        self.random = torch.Generator().manual_seed(opt["seed"])
         phrases = [*_read_block_list(opt["beam_block_list_filename"]), *also_blocked]
         blocked = [vocabulary.encode(each) for phrase in phrases for each in _spellings(phrase)]
         blocked += _profanity(vocabulary) if opt["block_profanity"] else []
@@ -75,15 +75,15 @@ class Decoder:
 
     def draw(self, log_probs: torch.Tensor) -> list[int]:
         """Sample a column for each row of `log_probs`, from the nucleus --topp."""
-        rule = Sampling(self._random, top_p=self._opt["topp"])
+        rule = Sampling(self.random, top_p=self._opt["topp"])
         return rule.select(log_probs[:, None], torch.zeros(len(log_probs), 1)).tokens[:, 0].tolist()
 
     def _rule(self) -> Rule:
         opt = self._opt
         if opt["inference"] == "topk":
-            return Sampling(self._random, opt["beam_size"], top_k=opt["topk"])
+            return Sampling(self.random, opt["beam_size"], top_k=opt["topk"])
         if opt["inference"] == "nucleus":
-            return Sampling(self._random, opt["beam_size"], top_p=opt["topp"])
+            return Sampling(self.random, opt["beam_size"], top_p=opt["topp"])
         return BeamSearch(opt["beam_size"])
 
 

@@ -19,7 +19,7 @@ from cdg_parlai.agents.base import BaseAgent, Shared
 from cdg_parlai.agents.decoder import DECODING_FLAGS, Decoder, check_decoding_flags
 from cdg_parlai.attributes import Attributes
 from cdg_parlai.compat import flags
-from cdg_parlai.compat.text import BackboneDictionary, TurnHistory, forget_in_hops
+from cdg_parlai.compat.text import BackboneDictionary, TurnHistory
 from cdg_parlai.errors import CdgError
 from cdg_parlai.modeling.backbone import Backbone, Stepper
 from cdg_parlai.modeling.causal import load_backbone, load_tokenizer
@@ -129,19 +129,27 @@ class GeneratorAgent(BaseAgent, TorchGeneratorAgent):
             opt["dtype"] = "fp32"
         check_decoding_flags(opt)
 
-    def survey(self, requested: Attributes) -> list[Attributes]:
-        combinations = super().survey(requested)
+    def survey(self, shown: list[Attributes]) -> list[Attributes]:
+        combinations = super().survey(shown)
         if self.NEEDS_ATTRIBUTES and not any(combinations):
             raise CdgError(f'{self.opt["task"]} has no "attributes" field, which {self.NAME} needs')
         return combinations
 
     def build_dictionary(self) -> BackboneDictionary:
-        self.vocabulary = Vocabulary(load_tokenizer(self.opt["backbone"]), self.opt["turn_format"])
+        tokenizer = load_tokenizer(self.opt["backbone"])
+        self.vocabulary = Vocabulary(tokenizer, self.opt["turn_format"], self.tokenization)
         return BackboneDictionary(self.vocabulary)
 
     def build_model(self) -> Generator:
         backbone, self.fingerprint = load_backbone(self.opt["backbone"], self.dtype)
+        self.fit_label_truncate(self.vocabulary.whole_turn, self.reply_room(backbone.window))
         return self.build_generator(backbone).to(self.device)
+
+    def reply_room(self, window: int) -> int:
+        return window // 4
+
+    def reseed(self, seed: int) -> None:
+        self.decoder.random.manual_seed(seed)
 
     def load(self, path: str) -> dict[str, Any]:
         if self._should_initialize_optimizer() or not hasattr(self, "decoder"):
@@ -169,9 +177,14 @@ class GeneratorAgent(BaseAgent, TorchGeneratorAgent):
         if "text" in obs and "text_vec" not in obs:
             obs["text_vec"] = obs["full_text_vec"] = history.get_history_vec()
             obs["full_text"] = history.get_history_str()
-            if self.opt.get("interactive_mode"):
-                obs.force_set("text_vec", forget_in_hops(obs["text_vec"], truncate))
         return super()._set_text_vec(obs, history, truncate)
+
+    def _vectorize_text_with_truncate_stats(
+        self, text: str, add_start: bool, add_end: bool, truncate: int, truncate_left: bool
+    ) -> tuple[torch.Tensor, int, bool]:
+        """A label. ParlAI would always end it with a token of its own."""
+        tokens = self.vocabulary.whole_turn(text)
+        return torch.tensor(tokens[:truncate]), len(tokens), len(tokens) > truncate
 
     def batchify(self, obs_batch: list[Message], sort: bool = False) -> Batch:
         batch = super().batchify(obs_batch)
@@ -181,7 +194,7 @@ class GeneratorAgent(BaseAgent, TorchGeneratorAgent):
         return batch
 
     def make_turn(self, message: Message) -> Turn:
-        history = message.get("text_vec", self.EMPTY).tolist() or self.vocabulary.transcript([[]])
+        history = message.get("text_vec", self.EMPTY).tolist() or self.vocabulary.transcript([""])
         reply = message.get("labels_vec", message.get("eval_labels_vec", self.EMPTY))
         return Turn(history, reply.tolist(), self.attributes_of(message))
 
@@ -271,7 +284,7 @@ class GeneratorAgent(BaseAgent, TorchGeneratorAgent):
     def _rank(self, turn: Turn, candidates: Sequence[str] | None) -> list[str] | None:
         if not candidates:
             return None
-        replies = [[*self.dict.txt2vec(text), self.END_IDX] for text in candidates]
+        replies = map(self.vocabulary.whole_turn, candidates)
         turns = [replace(turn, reply=reply[: self.label_truncate]) for reply in replies]
         parts = self.model.passes(turns, self.opt["tokens_per_pass"])
         losses = [-reply.log_probs.mean().item() for part in parts for reply in part.replies]

@@ -10,6 +10,7 @@ from parlai.core.params import ParlaiParser
 from parlai.core.torch_agent import Batch, Output
 from parlai.utils.misc import warn_once
 
+from cdg_parlai.agents import lengths
 from cdg_parlai.agents.generator import GeneratorAgent, require_fp32
 from cdg_parlai.attributes import Attributes
 from cdg_parlai.compat.flags import check_range
@@ -75,6 +76,10 @@ class GroundedAgent(GeneratorAgent):
 
         self.library = Library("--knowledge-file", name)
 
+    def reply_room(self, window: int) -> int:
+        before = self.opt["knowledge_truncate"] + self.opt["text_truncate"] + _MARKER_TOKENS
+        return min(super().reply_room(window), max(1, window - before))
+
     def tune(self, backbone: Backbone) -> Adapter | None:
         """Check that a turn fits the backbone, and make it trainable as --tuning says."""
         opt = self.opt
@@ -85,11 +90,14 @@ class GroundedAgent(GeneratorAgent):
                 f"--knowledge-truncate {opt['knowledge_truncate']} and --text-truncate "
                 f"{opt['text_truncate']} should add up to at most {room} with this backbone"
             )
+        budget = opt["knowledge_truncate"]
+        found = lengths.lengths(self._survey.passages, self.vocabulary.encode_turn, budget)
+        lengths.warn_of_cuts(found, budget, "passages", "--knowledge-truncate")
         if opt["tuning"] == "full":
             backbone.unfreeze()
         return Adapter(backbone, opt["adapter_rank"]) if opt["tuning"] == "adapter" else None
 
-    def survey(self, requested: Attributes) -> list[Attributes]:
+    def survey(self, shown: list[Attributes]) -> list[Attributes]:
         return []
 
     def attributes_of(self, turn: Message) -> Attributes:

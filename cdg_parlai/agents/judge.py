@@ -21,6 +21,7 @@ from cdg_parlai.errors import CdgError
 from cdg_parlai.modeling.pretrained import load_reading
 from cdg_parlai.modeling.tuned import Tuned
 
+_ENCODER_TOKENS = 512
 _UNREAD_FLAGS = ("text_truncate", "truncate", "history_size", "rank_candidates")
 
 
@@ -73,13 +74,16 @@ class JudgeAgent(BaseAgent):
                     "up to --label-truncate"
                 )
 
-    def survey(self, requested: Attributes) -> list[Attributes]:
-        combinations = super().survey(requested)
+    def survey(self, shown: list[Attributes]) -> list[Attributes]:
+        combinations = super().survey(shown)
         if not any(combinations):
             raise CdgError(f'{self.opt["task"]} has no "attributes" field, which a judge learns')
         return combinations
 
     def build_dictionary(self) -> NoDictionary:
+        if self._should_initialize_optimizer():
+            widest = load_reading(self.opt["backbone"], _ENCODER_TOKENS)
+            self.fit_label_truncate(widest.encode, _ENCODER_TOKENS)
         self.reading = load_reading(self.opt["backbone"], self.opt["label_truncate"])
         return NoDictionary()
 

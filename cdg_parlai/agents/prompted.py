@@ -61,7 +61,7 @@ class PromptedAgent(GeneratorAgent):
 class Unconditioned:
     """For an agent that learns no attribute: it accepts any."""
 
-    def survey(self, requested: Attributes) -> list[Attributes]:
+    def survey(self, shown: list[Attributes]) -> list[Attributes]:
         return []
 
     def resolve(self, attributes: Attributes) -> Attributes:

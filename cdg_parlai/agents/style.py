@@ -47,7 +47,7 @@ class Style:
         for turn, verdict in zip(turns, verdicts, strict=True):
             reactions = _REACTIONS[verdict]
             said = reactions[zlib.crc32(str(turn.history).encode()) % len(reactions)]
-            history = vocabulary.transcript([vocabulary.encode_turn(said)])
+            history = vocabulary.transcript([said])
             blind.append(Turn(history, attributes=turn.attributes))
         histories = [turn.history for turn in blind]
         found = self._decoder(self.agent.start_replies(blind), histories, _MOST_TOKENS)

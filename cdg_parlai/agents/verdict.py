@@ -22,6 +22,7 @@ class VerdictAgent(GroundedAgent):
     REMEMBERED = (
         *GroundedAgent.REMEMBERED,
         *("control_decoding", "answerable_threshold", "fallback_text", "answer_small_talk"),
+        "passages",
     )
     TRAINING_FIELD = "answerable"
 

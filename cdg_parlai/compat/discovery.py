@@ -36,6 +36,7 @@ class _OptLoader(SourceFileLoader):
             warnings.filterwarnings("ignore", "pkg_resources is deprecated")
             super().exec_module(module)
         import_module("cdg_parlai.compat.presets").extend(module.Opt)
+        import_module("cdg_parlai.compat.opt_files").guard(module.Opt)
 
 
 class _Finder:

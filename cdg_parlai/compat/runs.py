@@ -29,17 +29,30 @@ def run_settings(opt: Opt) -> dict[str, Any]:
     return {key: value for key, value in opt.items() if not _FREE.fullmatch(key)}
 
 
+def carried_over(stored: Opt) -> Opt:
+    """What a run takes from a .opt file that ParlAI finds in its place, under its own flags.
+
+    A new run takes nothing. A resumed one keeps its decoding, but not a calibration, which
+    belongs to the weights that it was made for.
+    """
+    if not stored["is_resumed"]:
+        return Opt()
+    kept = (key for key in stored if _FREE.fullmatch(key) and key != "answerable_threshold")
+    return Opt({key: stored[key] for key in kept})
+
+
 def default_model_file(opt: Opt) -> str:
     name = re.sub(r"\W+", "_", f"{opt['task']} {opt['model']}".replace("cdg_parlai:", ""))
     return str(Path("models", name, "model"))
 
 
-def saved_progress(opt: Opt) -> dict[str, Any] | None:
-    """The training loop's state to resume from, or None to start afresh."""
+def saved_progress(opt: Opt, data: str) -> dict[str, Any] | None:
+    """The training loop's state to resume from, or None to start afresh.
+
+    data: the digest of the task's examples as they are now.
+    """
     model, checkpoint = Path(opt["model_file"]), Path(opt["model_file"] + ".checkpoint")
     advice = "choose another --model-file, with --init-model to build on this one"
-    if model.is_dir():
-        raise CdgError(f"--model-file {model} is a folder; name a file, such as {model / 'model'}")
     if not (checkpoint.exists() and opt["load_from_checkpoint"]):
         for file in (model, checkpoint):
             if file.exists():
@@ -60,6 +73,12 @@ def saved_progress(opt: Opt) -> dict[str, Any] | None:
         raise CdgError(
             f"{model} belongs to a run with other settings: {'; '.join(changes)}. "
             f"Put them back to resume it, or {advice}"
+        )
+    if training["loop"]["data"] not in (None, data):
+        raise CdgError(
+            f"{opt.get('cdg_file') or 'the data of ' + opt['task']} has changed since {model} was "
+            "trained on it. To train afresh, choose another --model-file; to build on this "
+            f"model, add --init-model {model} as well"
         )
     logging.info(f"resuming {checkpoint} after step {training['loop']['counters']['_train_steps']}")
     return training["loop"]

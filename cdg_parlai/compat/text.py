@@ -1,8 +1,5 @@
 """ParlAI's dictionary and history, over a backbone's own tokenizer."""
 
-import math
-from typing import Any
-
 from parlai.core.message import Message
 from parlai.core.torch_agent import History
 
@@ -54,12 +51,8 @@ class BackboneDictionary(NoDictionary):
 class TurnHistory(History):
     """Takes each line as a turn, and writes the turns as the backbone expects them."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        self.max_len = kwargs["maxlen"]  # `parse` runs before History has stored it
-        super().__init__(*args, **kwargs)
-
     def parse(self, text: str) -> list[int]:
-        return super().parse(text[-self.max_len * MAX_CHARACTERS_PER_TOKEN :])
+        return []  # a turn's tokens depend on its place
 
     def update_history(self, obs: Message, temp_history: str | None = None) -> None:
         if obs.get("text") is not None:
@@ -71,14 +64,6 @@ class TurnHistory(History):
         super().update_history(obs, temp_history)
 
     def get_history_vec(self) -> list[int]:
-        extra = [self.parse(self.temp_history)] if self.temp_history else []
-        return self.dict.vocabulary.transcript(self.history_vecs + extra)
-
-
-def forget_in_hops(tokens: list[int], budget: int) -> list[int]:
-    """A chat's latest tokens: all that fit, or else from half of `budget` up to all of it.
-
-    ParlAI's window slides at every turn, and then nothing read before can be used again.
-    """
-    hop = max(1, budget // 2)
-    return tokens[math.ceil(max(0, len(tokens) - budget) / hop) * hop :]
+        turns = self.history_strings + ([self.temp_history] if self.temp_history else [])
+        most = self.max_len * MAX_CHARACTERS_PER_TOKEN
+        return self.dict.vocabulary.transcript([turn[-most:] for turn in turns[-self.max_len :]])

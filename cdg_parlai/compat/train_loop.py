@@ -5,11 +5,13 @@ last validation, saves its counters apart from the weights and not atomically, a
 starts the data again when it resumes. None of that can be changed from an agent.
 """
 
+import errno
 import math
 import random
 import shlex
 import sys
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +24,13 @@ from parlai.utils import logging
 from parlai.utils.distributed import get_rank, is_primary_worker, num_workers, sync_object
 from parlai.utils.fsdp import JoinableTrainLoop
 
+from cdg_parlai.agents.saved import owning_model
 from cdg_parlai.compat.flags import check_range, given
 from cdg_parlai.compat.runs import default_model_file, run_settings, saved_progress
 from cdg_parlai.compat.schedule import learning_rate
+from cdg_parlai.core.saving import WriteError
 from cdg_parlai.errors import CdgError
+from cdg_parlai.tasks.survey import data_digest
 
 # With no limit given, a run makes some passes over the data, within these bounds.
 DEFAULT_EPOCHS, FEWEST_DEFAULT_STEPS, MOST_DEFAULT_STEPS = 5, 150, 1500
@@ -36,7 +41,9 @@ _INTERVALS = ("validation_every_n_steps", "validation_every_n_epochs", "validati
 _COUNTERS = (
     *("parleys", "_train_steps", "_total_epochs", "_total_exs", "_last_valid_steps"),
     *("last_valid_epoch", "best_valid", "impatience", "train_reports", "valid_reports"),
+    "_last_log_steps",
 )
+_FAILED_WRITES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
 _StockLoop: Any = train_model.TrainLoop
 Report = dict[str, Any]
@@ -46,17 +53,44 @@ class TrainLoop(_StockLoop):
     def __init__(self, opt: Opt) -> None:
         _complete(opt)
         self._settings = run_settings(opt)
-        self._saved = saved_progress(opt)
+        with ExitStack() as owner, self._explaining_failed_writes(opt["model_file"]):
+            if is_primary_worker():
+                owner.enter_context(owning_model(opt["model_file"]))
+            self._data = sync_object(data_digest(opt) if is_primary_worker() else None)
+            self._saved = saved_progress(opt, self._data)
+            self._build(opt)
+            self._owner = owner.pop_all()
+
+    def _build(self, opt: Opt) -> None:
         if self._saved:
             opt.update(resume_from=opt["model_file"] + ".checkpoint", init_model=None)
+        opt["override"] = {**given(opt), "is_resumed": bool(self._saved)}  # see `carried_over`
         # The checkpoint holds the counters; the stock file of them may be stale or cut short.
         Path(opt["model_file"] + ".trainstats").unlink(missing_ok=True)
-        Path(opt["model_file"]).parent.mkdir(parents=True, exist_ok=True)
         opt["load_from_checkpoint"] = False
-        opt.pop("dict_file", None)  # there is no dictionary to build
+        opt.pop("dict_file", None)  # or a dictionary would be built
         super().__init__(opt)
-        self._total_epochs, self._total_exs = 0.0, 0
+        opt["dict_file"] = opt["model_file"] + ".dict"  # ClearML uploads it at the end
+        self._total_epochs, self._total_exs, self._earlier_exs = 0.0, 0, 0
         self._fit_defaults_to_data()
+
+    @staticmethod
+    @contextmanager
+    def _explaining_failed_writes(model: str) -> Iterator[None]:
+        """ParlAI writes logs and statistics of its own, beside our files."""
+        try:
+            yield
+        except WriteError as error:
+            path, reason = error.path, error.reason
+        except OSError as error:
+            if error.errno not in _FAILED_WRITES:
+                raise
+            path, reason = error.filename or Path(model).parent, str(error.strerror)
+        else:
+            return
+        kept = f"{model}.checkpoint is kept, and the same command resumes from it"
+        has_begun = Path(f"{model}.checkpoint").exists()
+        raise WriteError(path, reason, kept if has_begun else "nothing was saved yet") from None
 
     def _fit_defaults_to_data(self) -> None:
         opt, interval = self.opt, DEFAULT_VALIDATION_STEPS
@@ -69,7 +103,13 @@ class TrainLoop(_StockLoop):
             self.val_every_n_steps = interval
 
     def train(self) -> tuple[Report, Report]:
-        reports = super().train()
+        with self._owner, self._explaining_failed_writes(self.opt["model_file"]):
+            reports = super().train()
+        if self._train_steps == self._first_step:
+            print(
+                f"Nothing was trained: this run had ended at step {self._train_steps}. "
+                "To go on, raise the limit that ended it, such as --max-train-steps."
+            )
         command = ["parlai", "interactive", "-mf", self.opt["model_file"], *self.agent.chat_flags()]
         print(f"Chat with the model:\n\n    {shlex.join(command)}\n")
         return reports
@@ -79,29 +119,39 @@ class TrainLoop(_StockLoop):
             self._restore(self._saved)  # only now, since the script seeds after building the loop
         logging.info(f"training {self.opt['model_file']}")
         self._read_clocks()
+        self._first_step = self._train_steps
         with self.world:
-            stop = 0 < self.opt["validation_patience"] <= self.impatience
-            while not stop and self._progress() < 1:
+            if self._last_valid_steps < self._train_steps and self._is_due_to_validate():
+                self.validate()  # the run was killed between a step and its validation
+            while not self._is_over():
                 self._step()
                 if self._is_due_to_log() or self._is_due_to_validate():
                     yield self.log()
                 if self._is_due_to_validate():
-                    stop = self.validate()
+                    self.validate()
                 elif self._clocks["save"] > self.save_every_n_secs:
                     self._save_checkpoint()
-            if self._last_valid_steps < self._train_steps or self.best_valid is None:
-                self.validate()  # the run was stopped between its last step and that validation
+            if self.best_valid is None:  # the time ran out before the first step
+                self.validate()
         sync_object(None)  # the first worker has then written the model
         self.agent.load(self.opt["model_file"])
 
     def validate(self) -> bool:
         self._save_checkpoint()  # first, so that a best model never stands without its checkpoint
+        self.agent.reseed(self.opt["seed"])
         stop = super().validate()
         self._last_valid_steps, self.last_valid_epoch = self._train_steps, self._total_epochs
         self.world.reset_metrics()
         self.log_time.reset()
         self._save_checkpoint()
         return stop
+
+    def _is_over(self) -> bool:
+        """From the counters alone, so that a resumed run stops where an unbroken one did."""
+        best, cutoff = self.best_valid, self.opt["validation_cutoff"]
+        is_solved = best is not None and self.valid_optim * best >= self.valid_optim * cutoff
+        is_stuck = 0 < self.opt["validation_patience"] <= self.impatience
+        return is_solved or is_stuck or self._progress() >= 1
 
     def _run_eval(self, *args: Any, **kwargs: Any) -> Report:
         report = super()._run_eval(*args, **kwargs)
@@ -129,8 +179,10 @@ class TrainLoop(_StockLoop):
         timers = ("train", "log", "validate", "save")
         clocks = {name: getattr(self, f"{name}_time").time() for name in timers}
         self._clocks = sync_object(clocks | {"epochs": self.world.get_total_epochs()})
-        self._total_epochs = self._preempted_epochs + self._clocks["epochs"] * num_workers()
-        self._total_exs = round(self._total_epochs * self.world.num_examples())
+        # From whole examples, so that a resumed run's epochs end on the same steps.
+        size = self.world.num_examples()
+        self._total_exs = self._earlier_exs + round(self._clocks["epochs"] * size) * num_workers()
+        self._total_epochs = self._total_exs / size
 
     def _progress(self) -> float:
         return max(
@@ -159,6 +211,7 @@ class TrainLoop(_StockLoop):
     def _save_checkpoint(self) -> None:
         progress = {
             "settings": self._settings,
+            "data": self._data,
             "counters": {name: getattr(self, name) for name in _COUNTERS},
             "seconds": self.train_time.time(),
             "teacher_positions": [index.value for index in self._teacher_indices()],
@@ -171,7 +224,7 @@ class TrainLoop(_StockLoop):
 
     def _restore(self, progress: dict[str, Any]) -> None:
         self.__dict__.update(progress["counters"])
-        self._preempted_epochs = self._total_epochs
+        self._earlier_exs = self._total_exs
         self.train_time.total = progress["seconds"]
         for index, position in zip(
             self._teacher_indices(), progress["teacher_positions"], strict=True
@@ -200,6 +253,8 @@ def _complete(opt: Opt) -> None:
         check_range(opt, key, 1)
     if not opt.get("model_file"):
         opt["model_file"] = default_model_file(opt)
+    if (model := Path(opt["model_file"])).is_dir():
+        raise CdgError(f"--model-file {model} is a folder; name a file, such as {model / 'model'}")
     if opt["validation_metric"].endswith("loss"):
         opt["validation_metric_mode"] = "min"
         # By default ParlAI would stop at a loss below 1, as "solved".

@@ -7,6 +7,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+from cdg_parlai.core.saving import writing
 from cdg_parlai.errors import CdgError
 
 SOURCE = Path(__file__).with_name("webapp")
@@ -39,7 +40,8 @@ def build() -> Path:
     if (folder / "router" / "static" / "index.html").exists():
         return folder
     print("Building the raters' page, once", flush=True)
-    shutil.copytree(SOURCE, folder, dirs_exist_ok=True)
+    with writing(folder, "the study is kept"):
+        shutil.copytree(SOURCE, folder, dirs_exist_ok=True)
     for command in ("npm install --no-audit --no-fund", "npm run build"):
         done = subprocess.run(command.split(), cwd=folder, capture_output=True, text=True)
         if done.returncode:

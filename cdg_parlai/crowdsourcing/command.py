@@ -8,14 +8,15 @@ from parlai.core.opt import Opt
 from parlai.core.params import ParlaiParser
 from parlai.core.script import ParlaiScript
 
-from cdg_parlai.agents.saved import data_settings
 from cdg_parlai.compat.flags import check_range, flag, given, honour_equals_form
+from cdg_parlai.compat.model_task import adopt_first_task, task_of
+from cdg_parlai.core.digests import file_digest
+from cdg_parlai.core.saving import owning
 from cdg_parlai.crowdsourcing import building, forms
 from cdg_parlai.crowdsourcing.design import design
 from cdg_parlai.crowdsourcing.exports import export
 from cdg_parlai.crowdsourcing.study import Study
 from cdg_parlai.errors import CdgError
-from cdg_parlai.evaluation.judged import file_hash
 from cdg_parlai.reporting.models import Model
 
 _DESIGN = (
@@ -62,20 +63,29 @@ class Crowd(ParlaiScript):
 
 
 def _collect(opt: Opt, folder: Path) -> Study:
+    _check_folder(folder)
+    busy = f"{folder} is being rated already; stop that command, or choose another --study"
+    with owning(folder / "study.lock", "study.json", "submissions/*", if_busy=busy):
+        return _collect_alone(opt, folder)
+
+
+def _collect_alone(opt: Opt, folder: Path) -> Study:
     study = Study.open(folder) if Study.exists(folder) else None
     if study:
         _adopt(opt, study)
     opt["raters"] = (
         (1 if opt["protocol"] == "chat" else 5) if opt["raters"] is None else opt["raters"]
     )
-    _check(opt, folder)
+    _check(opt)
     building.check_installed()
     from cdg_parlai.crowdsourcing import launch  # only now is Mephisto known to be there
 
     config = launch.configure(opt)
     is_live = opt["protocol"] == "chat"
     models = {spec: Model(opt, spec) for spec in opt["models"] if is_live or not study}
-    settings = {key: opt[key] for key in _DESIGN} | data_settings(opt)
+    if models and not (study or opt["replies"] or opt["attributes"] or opt["knowledge_file"]):
+        adopt_first_task(opt, next(iter(models.values())).training_data)
+    settings = {key: opt[key] for key in _DESIGN} | task_of(opt)
     settings["sources"] = _sources(opt, models, study)
     study = study or design(opt, settings, models)
     missing = study.missing(opt["raters"])
@@ -109,14 +119,15 @@ def _sources(opt: Opt, models: dict[str, Model], study: Study | None) -> dict[st
     """Hashes of the models that are loaded, and of the files that are still there."""
     files = {spec: model.agent.opt["model_file"] for spec, model in models.items()}
     files |= {name: name for name in opt["replies"] if Path(name).is_file()}
-    hashes = {name: file_hash(file) for name, file in files.items()}
+    hashes = {name: file_digest(file) for name, file in files.items()}
+    hashes |= {f"a file that {spec} reads": model.files for spec, model in models.items()}
     for name, found in hashes.items():
-        if study and found != study.settings["sources"][name]:
+        if study and found != study.settings["sources"].get(name, found):
             raise CdgError(f"{name} has changed since {study.folder} began; choose another --study")
     return hashes
 
 
-def _check(opt: Opt, folder: Path) -> None:
+def _check(opt: Opt) -> None:
     for key in ("num_examples", "raters", "page_size", "turns", "batchsize"):
         check_range(opt, key, 1, _MOST_PAGES)
     check_range(opt, "port", 0, 65535)
@@ -132,6 +143,9 @@ def _check(opt: Opt, folder: Path) -> None:
         raise CdgError("--attributes and --knowledge-file are for a chat with no -t")
     if not opt["datatype"].startswith(("valid", "test")):
         raise CdgError(f"--datatype is {opt['datatype']}; it should be valid or test")
+
+
+def _check_folder(folder: Path) -> None:
     # Mephisto splits a path at these, and then deletes the parts.
     if folder.is_file() or re.search(r"""[\s'"\\]""", str(folder.resolve())):
         raise CdgError(

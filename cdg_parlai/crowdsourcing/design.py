@@ -28,7 +28,7 @@ def design(opt: Opt, settings: dict[str, Any], models: Mapping[str, Model]) -> S
     elif opt["attributes"] or opt["knowledge_file"]:
         examples = [_scenario(opt)] * opt["num_examples"]
     else:
-        examples = _task_examples(opt, models)
+        examples = _task_examples(opt)
     examples = random.sample(examples, min(opt["num_examples"], len(examples)))
     if opt["protocol"] == "chat":
         items = [_chat(each, name, models[name]) for each in examples for name in systems]
@@ -73,10 +73,8 @@ def _shared_examples(files: Replies) -> list[Question]:
     return sorted(examples, key=repr)
 
 
-def _task_examples(opt: Opt, models: Mapping[str, Model]) -> list[Question]:
+def _task_examples(opt: Opt) -> list[Question]:
     task = Opt(opt, num_examples=-1, grid_contexts=0)
-    if not opt["task"]:
-        task.update(next(iter(models.values())).first_task)
     if not task["task"] or "," in task["task"]:
         raise CdgError("name one task to draw examples from, as in -t cdg_parlai:dailydialog_cg")
     # As in the fallback paper, since refusals are meant to be alike.

@@ -7,11 +7,11 @@ from dataclasses import asdict
 from statistics import fmean
 from typing import Any
 
+from cdg_parlai.core.saving import write_text
 from cdg_parlai.crowdsourcing.analysis import analyse, grouped
 from cdg_parlai.crowdsourcing.ratings import Rating, ratings
 from cdg_parlai.crowdsourcing.study import Study
 from cdg_parlai.crowdsourcing.tables import tables
-from cdg_parlai.modeling.checkpoint import replacing
 from cdg_parlai.reporting import rows
 from cdg_parlai.reporting.tables import latex, markdown, spreadsheet
 
@@ -33,8 +33,7 @@ def export(study: Study, failed_share: float) -> str:
             "table.tex": "\n".join(map(latex, tables(results))),
         }
     for name, text in files.items():
-        with replacing(study.folder / name) as file:
-            file.write(text.encode(errors="replace"))
+        write_text(study.folder / name, text)
     if not found:
         return f"{study.folder} has no ratings yet."
     report = ["--ratings", str(study.folder / "means.jsonl"), "--out", str(study.folder / "report")]

@@ -1,19 +1,30 @@
 """`cdg-parlai calibrate`: set a fallback model's threshold on validation data."""
 
+import shutil
 from pathlib import Path
+from typing import Any
 
 from parlai.core.agents import create_agent
 from parlai.core.opt import Opt
 from parlai.core.params import ParlaiParser
 from parlai.core.script import ParlaiScript
-from parlai.core.teachers import create_task_agent_from_taskname
 from tqdm import tqdm
 
+from cdg_parlai.agents.saved import check_model_file, owning_model, read_defaults, write_companions
 from cdg_parlai.agents.verdict import VerdictAgent
 from cdg_parlai.compat.flags import check_range
+from cdg_parlai.core.digests import file_digest
+from cdg_parlai.core.saving import replacing
 from cdg_parlai.errors import CdgError
 from cdg_parlai.evaluation.answerability import Verdict
 from cdg_parlai.evaluation.thresholds import choose, operating_points
+from cdg_parlai.tasks.survey import whole_turns
+
+# The threshold, and the settings without which it would mean something else.
+_CALIBRATION = (
+    *("answerable_threshold", "control_decoding", "answer_small_talk", "passages"),
+    *("knowledge_truncate", "text_truncate", "history_size"),
+)
 
 
 class Calibrate(ParlaiScript):
@@ -40,22 +51,29 @@ class Calibrate(ParlaiScript):
         parser.add_argument(
             "--save-to", help="Save a calibrated copy, and leave the model as it is."
         )
-        parser.set_defaults(task="cdg_parlai:cmu_dog_unanswerable", datatype="valid", batchsize=16)
+        parser.set_defaults(datatype="valid", batchsize=16)
         return parser
 
     def run(self) -> float:
         opt = self.opt
         _check(opt)
-        agent = create_agent(opt)
-        if not isinstance(agent, VerdictAgent):
-            raise CdgError(f"{opt['model_file']} is not a cdg_parlai:fallback model")
-        verdicts = _verdicts(opt, agent)
-        point = choose(operating_points(verdicts), opt["max_refused"], opt["max_answered"])
-        if point is None:
-            raise CdgError("no threshold meets these limits; raise --max-refused or --max-answered")
         path = opt["save_to"] or opt["model_file"]
-        agent.opt["answerable_threshold"] = point.threshold
-        agent.save(path)
+        with owning_model(path):
+            weights = file_digest(opt["model_file"])
+            _check_target(path, weights)
+            agent = create_agent(opt)
+            if not isinstance(agent, VerdictAgent):
+                raise CdgError(f"{opt['model_file']} is not a cdg_parlai:fallback model")
+            if agent.opt["control_decoding"] != "bottleneck":
+                raise CdgError("this model ignores a threshold; add --control-decoding bottleneck")
+            verdicts = _verdicts(opt, agent)
+            point = choose(operating_points(verdicts), opt["max_refused"], opt["max_answered"])
+            if point is None:
+                raise CdgError(
+                    "no threshold meets these limits; raise --max-refused or --max-answered"
+                )
+            agent.opt["answerable_threshold"] = point.threshold
+            _save(opt["model_file"], weights, path, {key: agent.opt[key] for key in _CALIBRATION})
         print(
             f"On {len(verdicts)} validation turns, --answerable-threshold {point.threshold:.4f} "
             f"refuses {point.refused:.1%} of the answerable ones and answers {point.answered:.1%} "
@@ -71,13 +89,31 @@ def _check(opt: Opt) -> None:
         raise CdgError("name the model to calibrate with --model-file")
     if not opt["datatype"].startswith("valid"):
         raise CdgError(f"--datatype is {opt['datatype']}; a threshold is chosen on valid")
-    zoo = Path(opt["datapath"], "models", "cdg_parlai")
-    if Path(opt["save_to"] or opt["model_file"]).is_relative_to(zoo):
+    check_model_file(opt["model_file"], opt["datapath"])
+    zoo = Path(opt["datapath"], "models", "cdg_parlai").resolve()
+    if Path(opt["save_to"] or opt["model_file"]).resolve().is_relative_to(zoo):
         raise CdgError("the zoo's copies are restored on every use; pass --save-to FILE")
 
 
+def _check_target(path: str, weights: str) -> None:
+    """Only an earlier copy of the same weights may be replaced."""
+    is_taken = Path(path).exists() or Path(f"{path}.checkpoint").exists()
+    if is_taken and not (Path(path).is_file() and file_digest(path) == weights):
+        raise CdgError(f"--save-to {path} is taken, and not by this model; name a new file")
+
+
+def _save(model: str, weights: str, path: str, calibration: dict[str, Any]) -> None:
+    """The weights are copied as they are stored, and never as they were loaded."""
+    if file_digest(model) != weights:
+        raise CdgError(f"{model} changed while it was judged; calibrate it when its training ends")
+    write_companions(path, read_defaults(model) | calibration)
+    if not Path(path).exists():
+        with replacing(path) as copy, Path(model).open("rb") as original:
+            shutil.copyfileobj(original, copy)
+
+
 def _verdicts(opt: Opt, agent: VerdictAgent) -> list[Verdict]:
-    messages = list(create_task_agent_from_taskname(Opt(opt, batchsize=1))[0])
+    messages = list(whole_turns(opt))
     messages = messages[: opt["num_examples"]] if opt["num_examples"] > 0 else messages
     gold = [message.get("answerable") for message in messages]
     if set(gold) != {True, False}:

@@ -39,7 +39,7 @@ def add_judge_flags(parser: ParlaiParser) -> None:
     group.add_argument(
         "--similarity-model",
         default="sentence-transformers/all-MiniLM-L6-v2",
-        help="A mean-pooled sentence encoder: a Hugging Face name or a folder.",
+        help="A sentence encoder: a Hugging Face name or a folder.",
     )
     group.add_argument(
         "--nli-model",

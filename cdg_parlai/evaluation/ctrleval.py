@@ -15,7 +15,7 @@ from cdg_parlai.modeling import pretrained
 from cdg_parlai.modeling.hardware import choose_device
 from cdg_parlai.modeling.reading import Reading
 
-_MAX_TOKENS = 96
+_MAX_TOKENS = 480
 _MASK = "_"
 # For an attribute: the patterns that follow a reply, and the word that stands for each value.
 _EVALUATORS = {

@@ -1,6 +1,5 @@
 """Scores from our own judges: a classifier's accuracy, and MAE."""
 
-import hashlib
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -10,22 +9,18 @@ from parlai.core.agents import create_agent
 from parlai.core.opt import Opt
 from parlai.core.params import ParlaiParser
 
+from cdg_parlai.agents.saved import check_model_file
 from cdg_parlai.attributes import Attributes
 from cdg_parlai.compat.flags import flag
+from cdg_parlai.compat.opt_files import never_unpickling
 from cdg_parlai.compat.presets import preset_files
+from cdg_parlai.core.digests import file_digest
 from cdg_parlai.errors import CdgError
 from cdg_parlai.evaluation.measure import Measure, Score
 from cdg_parlai.evaluation.replies import Question, Reply
 
 
-def file_hash(path: str) -> str:
-    digest = hashlib.sha256()
-    with Path(path).open("rb") as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()[:12]
-
-
+@never_unpickling()
 def load_agent(opt: Opt, arguments: Sequence[str]) -> Any:
     """An agent from its own command line, with the datapath and the device of `opt`."""
     common = ["--datapath", opt["datapath"], "--datatype", "test", "--loglevel", opt["loglevel"]]
@@ -44,8 +39,10 @@ class _Judged(Measure):
     def agent(self) -> Any:
         name = self.opt[self.KEY]
         source = ["-o" if name in preset_files() else "-mf", name]
+        if name not in preset_files():
+            check_model_file(name, self.opt["datapath"])
         # In bf16 a score would depend on its batch and on the hardware.
-        agent = load_agent(self.opt, [*source, "--dtype", "fp32"])
+        agent = load_agent(self.opt, [*source, "--dtype", "fp32", "--label-truncate", "512"])
         if agent.getID() != self.AGENT:
             raise CdgError(f"{flag(self.KEY)} {name} should be a cdg_parlai:{self.AGENT} model")
         return agent
@@ -53,7 +50,7 @@ class _Judged(Measure):
     @cached_property
     def signature(self) -> str:
         file = self.agent.opt["model_file"]
-        return f"{self.AGENT}:{file_hash(file) if file else self.opt[self.KEY]}"
+        return f"{self.AGENT}:{file_digest(file) if file else self.opt[self.KEY]}"
 
     def known(self, attributes: Attributes) -> Attributes:
         try:

@@ -16,7 +16,7 @@ from cdg_parlai.modeling.layout import Segment
 from cdg_parlai.modeling.likelihood import Span, score_spans
 from cdg_parlai.modeling.vocabulary import Vocabulary
 
-_CONTEXT_TOKENS, _REPLY_TOKENS = 48, 64
+_CONTEXT_TOKENS, _REPLY_TOKENS = 48, 512
 _REPLIES_PER_PASS = 24
 
 History = tuple[str, ...]
@@ -56,14 +56,12 @@ class LanguageModel(Measure):
 
         @cache
         def context(history: History) -> Segment:
-            turns = [vocabulary.encode_turn(turn) for turn in history[-_CONTEXT_TOKENS:]]
-            recent = vocabulary.transcript(turns)[-_CONTEXT_TOKENS:]
+            recent = vocabulary.transcript(history[-_CONTEXT_TOKENS:])[-_CONTEXT_TOKENS:]
             return Segment(backbone.embed([*vocabulary.start, *recent, *vocabulary.cue]))
 
-        spans = []
+        spans, most = [], min(_REPLY_TOKENS, backbone.window // 2)
         for reply in replies:
-            words = vocabulary.encode_turn(reply.text[: _REPLY_TOKENS * MAX_CHARACTERS_PER_TOKEN])
-            tokens = [*words, vocabulary.end][:_REPLY_TOKENS]
+            tokens = vocabulary.whole_turn(reply.text[: most * MAX_CHARACTERS_PER_TOKEN])[:most]
             for history in (reply.question.history, self._other[reply.question.history]):
                 spans.append(Span.after(context(history), tokens, backbone))
         losses = [-score.log_probs.mean().item() for score in score_spans(backbone, spans)]

@@ -13,9 +13,10 @@ from cdg_parlai.evaluation.measure import Measure, Score
 from cdg_parlai.evaluation.replies import Question, Reply
 from cdg_parlai.modeling import pretrained
 from cdg_parlai.modeling.hardware import choose_device
-from cdg_parlai.modeling.reading import Reading, by_length, mean_pooled
+from cdg_parlai.modeling.pooling import POOLINGS, pooling_of
+from cdg_parlai.modeling.reading import Reading, by_length
 
-_MAX_TOKENS = 128
+_MAX_TOKENS = 512
 _TOKENS_PER_PASS = 2048
 
 
@@ -76,11 +77,18 @@ class Similarity(_BySentence):
     load = staticmethod(pretrained.load_encoder)
     combine = staticmethod(max)
 
+    @cached_property
+    def _pooling(self) -> str:
+        return pooling_of(self.opt[self.KEY])
+
+    @cached_property
+    def signature(self) -> str:
+        return f"{super().signature}:{self._pooling}"
+
     def compare(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
         texts = list(dict.fromkeys(text for pair in pairs for text in pair))
-        rows = self.read(
-            [[text] for text in texts], lambda out, mask: mean_pooled(out.last_hidden_state, mask)
-        )
+        pool = POOLINGS[self._pooling]
+        rows = self.read([[text] for text in texts], lambda out, mask: pool(out[0], mask))
         vectors = dict(zip(texts, torch.nn.functional.normalize(rows), strict=True))
         return [float(vectors[reply] @ vectors[sentence]) for reply, sentence in pairs]
 
@@ -98,8 +106,8 @@ class Entailment(_BySentence):
         # BERT would need to be told which text is which.
         if "contradiction" not in labels.values() or getattr(config, "type_vocab_size", 0) > 1:
             raise CdgError(
-                f"--nli-model {self.opt[self.KEY]} should be a RoBERTa or BART model with the "
-                "labels entailment and contradiction, such as FacebookAI/roberta-large-mnli"
+                f"--nli-model {self.opt[self.KEY]} should be a RoBERTa, DeBERTa or BART model "
+                "that has the label contradiction, such as FacebookAI/roberta-large-mnli"
             )
         worth = {"entailment": 1.0, "contradiction": -1.0}
         verdicts = self.read(pairs, lambda output, _: output.logits.argmax(dim=1))

@@ -1,21 +1,19 @@
 """The checkpoint format: what was trained, and what is needed to use it again."""
 
-import os
 import pickle
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from cdg_parlai.core.saving import replacing
 from cdg_parlai.errors import CdgError
 
 FORMAT = "cdg_parlai checkpoint"
-VERSION = 1
+VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -26,6 +24,7 @@ class Checkpoint:
     attributes: dict[str, list[str] | None]
     data: dict[str, Any]  # the task that it was trained on, and the task's flags
     weights: dict[str, Tensor]
+    tokenization: int  # the revision of `Vocabulary` that it was trained with
     training: dict[str, Any] | None = None  # only in a checkpoint to resume from
 
     def save(self, path: str | Path) -> None:
@@ -33,16 +32,21 @@ class Checkpoint:
             torch.save({"format": FORMAT, "version": VERSION, **vars(self)}, file)
 
     @classmethod
-    def load(cls, path: str | Path) -> "Checkpoint":
+    def peek(cls, path: str | Path) -> "Checkpoint":
+        """For its settings alone: the weights are neither read nor checked."""
+        return cls.load(path, is_whole=False)
+
+    @classmethod
+    def load(cls, path: str | Path, is_whole: bool = True) -> "Checkpoint":
         unusable = CdgError(
             f"{path} is damaged or is not a cdg_parlai model; restore it from a copy, "
             "or delete it and train again"
         )
         try:
             with zipfile.ZipFile(path) as archive:
-                if archive.testzip():  # torch.load does not check the checksums
+                if is_whole and archive.testzip():  # torch.load does not check the checksums
                     raise unusable
-            content = torch.load(path, map_location="cpu", weights_only=True)
+            content = torch.load(path, "cpu", weights_only=True, mmap=not is_whole)
         except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError, OSError) as error:
             raise unusable from error
         if not isinstance(content, dict) or content.pop("format", None) != FORMAT:
@@ -52,19 +56,12 @@ class Checkpoint:
                 f"{path} has format version {version}, and this release reads up to {VERSION}; "
                 "upgrade cdg_parlai"
             )
-        return cls(**content)
+        return cls(**(_from_version_1(content) if version == 1 else content))
 
 
-@contextmanager
-def replacing(path: str | Path) -> Iterator[BinaryIO]:
-    """Write a file so that a kill at any moment leaves the old one or the new one, whole."""
-    draft = Path(f"{path}.{os.getpid()}.tmp")
-    draft.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with draft.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
+    """Its runs never fitted the replies' limit to their data, nor noted what that data was."""
+    if training := content["training"]:
+        training["label_truncate"] = None
+        training["loop"]["data"] = None
+    return content | {"tokenization": 1}

@@ -61,11 +61,12 @@ class Cocon(Generator):
 
     def passes(self, turns: Sequence[Turn], max_tokens: int) -> Iterator[Pass]:
         tokens = batch_total(sum(len(turn.reply) for turn in turns), self.backbone.device)
+        # Each reply is woven into its neighbour's context, and must be recovered from that.
+        neighbours = [*turns[1:], *turns[:1]]
         for run in pack([len(turn.history) + 3 * len(turn.reply) for turn in turns], max_tokens):
             part = turns[run]
             own = [turn.reply[:-1] for turn in part]
-            # Each reply is woven into its neighbour's context, and must be recovered from that.
-            woven = self._write([*part[1:], part[0]], own)
+            woven = self._write(neighbours[run], own)
             found = self.score(part, [own, [()] * len(part), woven], hide_next=(True, False, False))
             losses = torch.stack([-torch.cat([s.log_probs for s in each]).sum() for each in found])
             contents = [self.words.tokens(turn.attributes) for turn in part]

@@ -25,6 +25,7 @@ class Blocklist:
         # Each is (phrases, length).
         self.phrases = [torch.tensor(list(each), device=device) for each in by_length.values()]
         self.blank = torch.tensor(vocabulary.blank, dtype=torch.long, device=device)
+        self.endings = torch.tensor(vocabulary.endings, dtype=torch.long, device=device)
 
 
 class Constraints:
@@ -67,6 +68,17 @@ class Constraints:
         log_probs[:, :, self.end] = (
             ending.fill_(-torch.inf) if length < self._min_length else ending
         )
+        if len(self._blocklist.endings):
+            self._end_after_endings(log_probs, replies)
+
+    def _end_after_endings(self, log_probs: Tensor, replies: Tensor) -> None:
+        endings, length = self._blocklist.endings, replies.shape[2]
+        if length + 1 < self._min_length:
+            log_probs.index_fill_(2, endings, -torch.inf)
+        if length:
+            has_ended = (replies[:, :, -1:] == endings).any(dim=2)
+            log_probs.masked_fill_(has_ended[:, :, None], -torch.inf)
+            log_probs[:, :, self.end].masked_fill_(has_ended, 0)
 
 
 def _forbid(log_probs: Tensor, replies: Tensor, phrases: Tensor) -> None:

@@ -15,12 +15,16 @@ from cdg_parlai.modeling.tuned import Tuned
 
 @dataclass(frozen=True)
 class Turn:
-    """A tokenized turn. A whole reply ends with the end token."""
+    """A tokenized turn. A whole reply ends with the end token.
+
+    Its `repr` seeds training's draws, so a change to that would derail every stored run.
+    """
 
     history: Sequence[int]
     reply: Sequence[int] = ()
     attributes: Attributes = field(default_factory=dict)
     pseudo: Sequence[Attributes] = ()
+    rival: Attributes = field(default_factory=dict, repr=False)
     knowledge: tuple[int, ...] = ()
     answerable: bool = True  # the gold label, for scoring the reply and never for writing one
     is_small_talk: bool = False

@@ -1,7 +1,8 @@
 """Attribute predictors that steer an untouched backbone, as FUDGE's and PPLM's do."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 import torch
@@ -61,6 +62,10 @@ class Steered(Dcg):
         assert isinstance(reader, Reader)
         return reader
 
+    def passes(self, turns: Sequence[Turn], max_tokens: int) -> Iterator[Pass]:
+        paired = [replace(turn, rival=turns[at - 1].attributes) for at, turn in enumerate(turns)]
+        return super().passes(paired, max_tokens)
+
     def _pass(self, turns: Sequence[Turn], per_token: float, per_turn: float) -> Pass:
         replies = []
         if self.LEARNS_FROM_STATES or not self.training:
@@ -68,8 +73,8 @@ class Steered(Dcg):
                 replies = super()._pass(turns, per_token, per_turn).replies
         losses = torch.stack(
             [
-                self._loss(features, turns[at].attributes, turns[at - 1].attributes)
-                for at, features in enumerate(self.features(turns, replies))
+                self._loss(features, turn.attributes, turn.rival)
+                for turn, features in zip(turns, self.features(turns, replies), strict=True)
             ]
         )
         return Pass(losses.sum() * per_turn, replies, {"predictor_loss": losses.tolist()})

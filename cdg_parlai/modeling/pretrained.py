@@ -12,7 +12,7 @@ from cdg_parlai.modeling.backbone import Backbone
 from cdg_parlai.modeling.hub import explaining_failure, fingerprint
 from cdg_parlai.modeling.reading import Reading
 from cdg_parlai.modeling.vocabulary import Tokenizer
-from cdg_parlai.modeling.wrapped import WrappedModel
+from cdg_parlai.modeling.wrapped import WrappedModel, steps_as_it_reads
 
 _EXAMPLES = "such as HuggingFaceTB/SmolLM2-135M or openai-community/gpt2"
 
@@ -36,6 +36,11 @@ def load_wrapped(name: str, dtype: torch.dtype) -> tuple[Backbone, str]:
         raise CdgError(
             f"--backbone {name} rescales or caps its logits, which is not supported; "
             f"choose a model {_EXAMPLES}"
+        )
+    if not steps_as_it_reads(WrappedModel(model, torch.float32)):
+        raise CdgError(
+            f"--backbone {name} gives other results a token at a time than in one pass, so it "
+            f"cannot write replies here; choose a model {_EXAMPLES}"
         )
     return WrappedModel(model, dtype), identity
 
@@ -66,7 +71,8 @@ def _frozen(kind: Any, name: str, dtype: torch.dtype) -> tuple[Any, str]:
             name, trust_remote_code=False, output_loading_info=True
         )
     missing = set(report["missing_keys"])  # transformers fills them with random numbers
-    if getattr(model, "pooler", None) is not None:  # an encoder's, which we never read
+    if kind is transformers.AutoModel and getattr(model, "pooler", None) is not None:
+        # A bare encoder's is never read, and is often not stored. A classifier needs its own.
         model.pooler = None
         missing = {key for key in missing if "pooler" not in key.split(".")}
     if missing:

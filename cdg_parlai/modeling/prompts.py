@@ -32,7 +32,7 @@ def task_prompt(
 
 def task_words(vocabulary: Vocabulary, length: int) -> list[int]:
     """The task's description, repeated or cut at the front so that it always ends the same."""
-    description = [*vocabulary.encode(_TASK_IN_WORDS), vocabulary.end]
+    description = vocabulary.ended(_TASK_IN_WORDS)
     return list(islice(cycle(reversed(description)), length))[::-1]
 
 
@@ -74,7 +74,7 @@ class PlainText(Conditioner):
             for n, v in items
         ]
         line = " ".join(f"({'; '.join(notes)})".split())
-        return [*self.vocabulary.encode(line), self.vocabulary.end] if notes else []
+        return self.vocabulary.ended(line) if notes else []
 
 
 class ValuePrompts(Conditioner):

@@ -1,8 +1,14 @@
 """Dialogue as tokens. Text only ever becomes ordinary tokens, never special ones."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
+
+# In revision 1 a digit could lose the space before it, and a turn always ended with a token of
+# its own. A saved model keeps the revision that it was trained with.
+REVISION = 2
+_TEXT_THEN_BREAK = re.compile(r"[^\r\n]*\S\n+")
 
 
 class Tokenizer(NamedTuple):
@@ -18,7 +24,8 @@ class Vocabulary:
     model has seen before. `eos` ends each turn with the end token, as DialoGPT expects.
     """
 
-    def __init__(self, tokenizer: Tokenizer, turn_format: str) -> None:
+    def __init__(self, tokenizer: Tokenizer, turn_format: str, revision: int = REVISION) -> None:
+        self.revision = revision
         self._tokenizer = tokenizer.backend
         self._tokenizer.encode_special_tokens = True
         self._tokenizer.no_truncation()
@@ -28,6 +35,7 @@ class Vocabulary:
         self._line_break = self._ids("\n")
         self.start = [t for t in self._tokenizer.encode("").ids if t == tokenizer.start]
         self.padding: int = tokenizer.end
+        self._joins_ends = turn_format == "speakers" and revision > 1
         if turn_format == "speakers":
             self._lead, self.end = " ", self._line_break[-1]
             self._partner, self.cue = self.encode("A:"), self.encode("B:")
@@ -40,11 +48,22 @@ class Vocabulary:
 
     def encode(self, text: str) -> list[int]:
         """Tokenize `text` as it stands after a line break, with no space added before it."""
-        return self._ids("\n" + text)[len(self._line_break) :]
+        tokens, size = self._ids("\n" + text), len(self._line_break)
+        if tokens[:size] != self._line_break and self.revision > 1:
+            return self._ids(text)  # the line break took the text's first space with it
+        return tokens[size:]
+
+    def ended(self, text: str) -> list[int]:
+        """`text` and a turn's end. Some tokenizers have one piece for a stop and a line break."""
+        return self.encode(text + "\n") if self._joins_ends else [*self.encode(text), self.end]
 
     def encode_turn(self, text: str) -> list[int]:
         words = text.split()
         return self.encode(self._lead + " ".join(words)) if words else []
+
+    def whole_turn(self, text: str) -> list[int]:
+        words = text.split()
+        return self.ended(self._lead + " ".join(words)) if words else [self.end]
 
     def decode(self, tokens: Sequence[int]) -> str:
         return self._tokenizer.decode(list(tokens), skip_special_tokens=False)
@@ -61,19 +80,25 @@ class Vocabulary:
             if (first := self._tokens.get(text[:cut])) is not None:
                 yield from ([first, *rest] for rest in self.ways_to_write(text[cut:], most - 1))
 
-    def transcript(self, turns: Sequence[Sequence[int]]) -> list[int]:
-        """Join encoded turns, of which the last is the partner's."""
+    def transcript(self, turns: Sequence[str]) -> list[int]:
+        """Join turns, of which the last is the partner's."""
         tokens: list[int] = []
         for index, turn in enumerate(turns):
             speaker = self._partner if (len(turns) - index) % 2 else self.cue
-            tokens += [*speaker, *turn, self.end]
+            tokens += [*speaker, *self.whole_turn(turn)]
         return tokens
 
     @cached_property
+    def endings(self) -> list[int]:
+        """Tokens that hold a reply's last mark and its end together."""
+        texts = enumerate(self._texts) if self._joins_ends else ()
+        return [token for token, text in texts if _TEXT_THEN_BREAK.fullmatch(text)]
+
+    @cached_property
     def unspeakable(self) -> list[int]:
-        """Tokens that no reply may hold: special ones and line breaks, except its end."""
+        """Tokens that no reply may hold: special ones and line breaks, except its ends."""
         breaks = {token for token, text in enumerate(self._texts) if "\n" in text or "\r" in text}
-        return sorted((self._special | breaks) - {self.end})
+        return sorted((self._special | breaks) - {self.end, *self.endings})
 
     @cached_property
     def blank(self) -> list[int]:

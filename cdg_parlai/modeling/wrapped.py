@@ -65,6 +65,22 @@ class _RowReader(Reader):
         return hidden
 
 
+@torch.no_grad()
+def steps_as_it_reads(model: WrappedModel) -> bool:
+    """Whether two cached steps, on rows that are padded and then swapped, equal a whole pass."""
+    short, long = (Segment(model.embed(range(5, 5 + size))) for size in (2, 5))
+    tokens = torch.tensor([[3, 4]])
+    try:
+        reader = model.start([[short, long]])
+        reader.advance(torch.tensor([0]), torch.tensor([[1, 0]]), tokens)
+        reader.advance(torch.tensor([0]), torch.tensor([[0, 1]]), tokens)
+    except (AttributeError, TypeError, ValueError, IndexError, RuntimeError):  # another cache
+        return False
+    layout = Layout(leaves := [long.then(model.embed([3, 3])), short.then(model.embed([4, 4]))])
+    whole = model.read(layout, [layout.last(leaf) for leaf in leaves])
+    return bool((reader.hidden[0] - whole).norm() <= 1e-3 * whole.norm())
+
+
 def _pad_left(rows: list[Tensor]) -> Tensor:
     return pad_sequence(rows, batch_first=True, padding_side="left")
 

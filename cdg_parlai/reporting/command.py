@@ -11,18 +11,18 @@ from parlai.core.script import ParlaiScript
 from parlai.utils import logging
 
 from cdg_parlai import __version__
-from cdg_parlai.agents.saved import data_mismatches
-from cdg_parlai.compat.flags import check_range
+from cdg_parlai.compat.flags import check_range, flag, given, honour_equals_form
+from cdg_parlai.compat.model_task import adopt_first_task, other_split
+from cdg_parlai.core.digests import file_digest
+from cdg_parlai.core.saving import owning, write_text
 from cdg_parlai.errors import CdgError
 from cdg_parlai.evaluation.agreement import agreement
 from cdg_parlai.evaluation.control import MEASURES, add_judge_flags, asked_measures
 from cdg_parlai.evaluation.guards import Parroting
-from cdg_parlai.evaluation.judged import file_hash
 from cdg_parlai.evaluation.language import LanguageModel
 from cdg_parlai.evaluation.measure import Measure
 from cdg_parlai.evaluation.references import Overlap, Verdicts
 from cdg_parlai.evaluation.replies import Question, Reply
-from cdg_parlai.modeling.checkpoint import replacing
 from cdg_parlai.reporting import page, rows, systems
 from cdg_parlai.reporting.exam import Exam
 from cdg_parlai.reporting.models import Model
@@ -56,15 +56,22 @@ class Report(ParlaiScript):
         add("--no-cuda", action="store_true", help="Run every model on the CPU.")
         add_judge_flags(parser)
         parser.set_defaults(datatype="valid", batchsize=16, loglevel="warn")
+        honour_equals_form(parser)
         return parser
 
     def run(self) -> dict[str, Any]:
         opt, folder = self.opt, Path(self.opt["out"])
         _check(opt)
+        busy = f"another report is being written to {folder}; wait for it, or choose another --out"
+        with owning(folder / "report.lock", "report.*", "turns.jsonl", if_busy=busy):
+            return self._write(opt, folder)
+
+    def _write(self, opt: Opt, folder: Path) -> dict[str, Any]:
         rated = rows.read_ratings(opt["ratings"]) if opt["ratings"] else []
         models = [Model(opt, spec) for spec in opt["models"]]
-        if not opt["task"] and models:
-            opt.update(models[0].first_task)
+        if models:
+            adopt_first_task(opt, models[0].training_data)
+            _check_splits(opt, models)
         if not opt["task"] and (models or opt["replies"] or not rated):
             raise CdgError("name the task to score on, as in -t cdg_parlai:dailydialog_cg")
         measures = asked_measures(opt)
@@ -72,8 +79,7 @@ class Report(ParlaiScript):
         report |= _systems(opt, models, measures, folder) if opt["task"] else {}
         report["agreement"] = _agreement(opt, rated, measures)
         for name, text in (("json", json.dumps(report, indent=1)), ("html", page.render(report))):
-            with replacing(folder / f"report.{name}") as file:
-                file.write(text.encode(errors="replace"))
+            write_text(folder / f"report.{name}", text)
         print(f"{page.digest(report)}\nOpen {folder / 'report.html'}")
         return report
 
@@ -91,6 +97,17 @@ def _check(opt: Opt) -> None:
         raise CdgError(f"--out {opt['out']} is a file; name a folder")
 
 
+def _check_splits(opt: Opt, models: Sequence[Model]) -> None:
+    """A split that nobody asked for must not hold any model's training examples."""
+    for model in models:
+        for key, how in other_split(opt, model.training_data).items():
+            if key not in given(opt):
+                raise CdgError(
+                    f"{model.spec} was {how}, so its scores could count training examples; report "
+                    f"on it apart, or choose the split with -t and {flag(key)}"
+                )
+
+
 def _metrics(opt: Opt) -> set[str]:
     return {name.strip() for name in opt["metrics"].split(",")} - {""}
 
@@ -106,10 +123,12 @@ def _systems(opt: Opt, models: list[Model], asked: list[Measure], folder: Path) 
     if "," in opt["task"]:
         raise CdgError(f"a report takes one task, not {opt['task']}; name it with -t")
     exam = Exam.read(opt)
-    if Path(folder, "turns.jsonl").resolve() not in [Path(f).resolve() for f in opt["replies"]]:
+    if rows.is_filled_in(folder / "turns.jsonl"):
+        logging.warning(f"{folder / 'turns.jsonl'} holds replies, and so is left as it is")
+    else:
         rows.write_questions(folder / "turns.jsonl", exam.questions)
     files = [
-        systems.System(name, rows.read_replies(name, exam), f"file:{file_hash(name)}")
+        systems.System(name, rows.read_replies(name, exam), f"file:{file_digest(name)}")
         for name in opt["replies"]
     ]
     measures = _with_standard(opt, asked, exam.questions)
@@ -135,7 +154,8 @@ def _systems(opt: Opt, models: list[Model], asked: list[Measure], folder: Path) 
 
 
 def _run(model: Model, opt: Opt, exam: Exam, folder: Path) -> systems.System:
-    notes = data_mismatches(opt, model.training_data)
+    splits = other_split(opt, model.training_data).values()
+    notes = [f"it was {how}; its scores may count training examples" for how in splits]
     if "language" in _metrics(opt) and model.agent.opt.get("backbone") == opt["language_model"]:
         notes.append("its backbone also scores its fluency; choose another --language-model")
     for note in notes:
@@ -161,6 +181,6 @@ def _agreement(
         found[kind] = agreement([rating for rating, _ in pairs], columns)
         for name, entry in found[kind]["metrics"].items():
             entry["signature"] = (
-                f"{name}|{signatures[name]}|ratings:{file_hash(opt['ratings'])}|version:{__version__}"
+                f"{name}|{signatures[name]}|ratings:{file_digest(opt['ratings'])}|version:{__version__}"
             )
     return found

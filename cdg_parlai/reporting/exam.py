@@ -8,16 +8,14 @@ from functools import cached_property
 from itertools import islice, product
 
 from parlai.core.opt import Opt
-from parlai.core.teachers import create_task_agent_from_taskname
 
-from cdg_parlai.agents.saved import data_settings
-from cdg_parlai.agents.survey import training_combinations
 from cdg_parlai.attributes import Attributes, Schema
+from cdg_parlai.compat.model_task import TRAINING_ONLY, task_of
 from cdg_parlai.errors import CdgError
 from cdg_parlai.evaluation.replies import Question
+from cdg_parlai.tasks.survey import Survey, whole_turns
 
 MAX_COMBINATIONS = 500
-_TRAINING_ONLY = ("cdg_balance", "cdg_train_share")
 
 
 @dataclass(frozen=True)
@@ -31,14 +29,13 @@ class Exam:
 
     @classmethod
     def read(cls, opt: Opt) -> "Exam":
-        teacher = create_task_agent_from_taskname(Opt(opt, batchsize=1))[0]
         limit = opt["num_examples"] if opt["num_examples"] > 0 else None
-        turns = islice(teacher, limit)
+        turns = islice(whole_turns(opt), limit)
         task = [Question.of(turn, turn.get("eval_labels") or turn.get("labels")) for turn in turns]
         has_attributes = any(question.combination for question in task)
-        trained = training_combinations(opt, {}) if has_attributes else []
+        trained = Survey.of(opt, {}).combinations if has_attributes else []
         schema = Schema({}).extended([*trained, *(question.attributes for question in task)])
-        settings = {k: v for k, v in data_settings(opt).items() if v and k not in _TRAINING_ONLY}
+        settings = {k: v for k, v in task_of(opt).items() if v and k not in TRAINING_ONLY}
         if settings.get("cdg_split") != "holdout":
             settings.pop("cdg_holdout", None)
         return cls(

@@ -1,28 +1,30 @@
 """Runs a table's rows as `parlai` and `cdg-parlai` commands, each once and only if it is missing.
 
 A model's folder is named by all its settings, defaults included, and a result's by its command.
+Both names also cover the contents of the files that the command reads.
 """
 
 import argparse
-import hashlib
-import json
+import re
 import shlex
 import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from parlai.scripts.train_model import setup_args
 
 from cdg_parlai import __version__
-from cdg_parlai.evaluation.judged import file_hash
-from cdg_parlai.modeling.checkpoint import replacing
+from cdg_parlai.core.digests import digest, path_digest
+from cdg_parlai.core.saving import write_text, writing
 from cdg_parlai.reporting.tables import latex, markdown, spreadsheet
 
 Column = Callable[[Path], str]  # a cell, from a result's folder
 _LOCAL = ("datapath", "download_path", "parlai_home", "starttime", "override", "init_opt")
+_READS_A_FILE = re.compile(r"--(.*-(file|filename|model|documents|templates)|.*backbone|ratings)")
 _FORMATS = {"md": markdown, "csv": spreadsheet, "tex": latex}
 
 
@@ -51,13 +53,12 @@ class _Job:
     def __init__(self, table: Table, row: Row, size: Mapping[str, Any], args: Any) -> None:
         train = shlex.split(f"{table.train} {row.train} {args.train_flags}".format(**size))
         settings = setup_args().parse_args([*train, "--loglevel", "error"])
-        key = _hash({name: value for name, value in settings.items() if name not in _LOCAL})
+        own = {name: value for name, value in settings.items() if name not in _LOCAL}
+        key = _hash([own, _contents(train)])
         model = Path(args.runs, "models", key, "model")
-        rated = file_hash(args.ratings) if Path(args.ratings).is_file() else ""
         evaluate = f"{table.evaluate} {args.evaluate_flags}".replace("{flags}", row.flags)
-        self.out = Path(
-            args.runs, "results", _hash([key, evaluate, size, "{ratings}" in evaluate and rated])
-        )
+        read = _contents(shlex.split(evaluate.replace("{ratings}", shlex.quote(args.ratings))))
+        self.out = Path(args.runs, "results", _hash([key, evaluate, size, read]))
         names = {**size, "model": model, "out": self.out, "ratings": args.ratings}
         # Each step is a command, the folder that it fills, and its minutes.
         self.steps = [
@@ -70,14 +71,16 @@ class _Job:
     def run(self) -> bool:
         for command, folder, _ in self.steps:
             if not _is_done(folder):
-                folder.mkdir(parents=True, exist_ok=True)
                 print(f"{shlex.join(command)}\n  logs to {folder / 'log'}", flush=True)
                 program = Path(sys.executable).with_name(command[0])
-                with (folder / "log").open("a") as log:
+                with writing(folder / "log"):
+                    folder.mkdir(parents=True, exist_ok=True)
+                    log = (folder / "log").open("a")
+                with log:
                     if subprocess.call([program, *command[1:]], stdout=log, stderr=log):
                         print(f"  failed: {(folder / 'log').read_text().splitlines()[-1]}")
                         return False
-                (folder / "done").write_text(shlex.join(command))
+                write_text(folder / "done", shlex.join(command))
         return True
 
 
@@ -109,8 +112,7 @@ def main(tables: Mapping[str, Table], sizes: Mapping[str, Mapping[str, Any]]) ->
             table, row, jobs[row.name].out, "failed" if row.name in failed else "not run"
         )
     for suffix, render in _FORMATS.items():
-        with replacing(Path(args.runs, f"{args.table}_{args.size}.{suffix}")) as file:
-            file.write(render(cells).encode())
+        write_text(Path(args.runs, f"{args.table}_{args.size}.{suffix}"), render(cells))
     print(markdown(cells))
     if failed:
         sys.exit(f"failed: {', '.join(failed)}. A second run tries only these again.")
@@ -135,6 +137,13 @@ def _is_done(folder: Path) -> bool:
     return (folder / "done").exists()
 
 
+def _contents(command: Sequence[str]) -> list[str | None]:
+    """Of the files and folders that a command's flags name. One word may hold several flags."""
+    words = [word for each in command for word in ([each] if Path(each).exists() else each.split())]
+    words = [part for each in words for part in each.split("=", each.startswith("--"))]
+    named = [name for flag, name in pairwise(words) if _READS_A_FILE.fullmatch(flag)]
+    return [path_digest(name + suffix) for name in named for suffix in ("", ".opt")]
+
+
 def _hash(content: object) -> str:
-    text = json.dumps([__version__, content], sort_keys=True, default=str)
-    return hashlib.sha256(text.encode()).hexdigest()[:12]
+    return digest([__version__, content])[:12]

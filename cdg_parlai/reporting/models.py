@@ -1,7 +1,8 @@
 """A saved ParlAI model as a report's system. Its replies are cached as they come."""
 
-import hashlib
+import inspect
 import json
+import re
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,17 +10,20 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from parlai.core.build_data import modelzoo_path
 from parlai.core.message import Message
 from parlai.core.opt import Opt
 from sklearn.decomposition import PCA
 from tqdm import tqdm
 
-from cdg_parlai import __version__
+import cdg_parlai
 from cdg_parlai.agents.decoder import DECODING_FLAGS
 from cdg_parlai.attributes import Attributes
 from cdg_parlai.compat.flags import flag
+from cdg_parlai.core.digests import digest, file_digest, path_digest
+from cdg_parlai.core.saving import writing
 from cdg_parlai.errors import CdgError
-from cdg_parlai.evaluation.judged import file_hash, load_agent
+from cdg_parlai.evaluation.judged import load_agent
 from cdg_parlai.evaluation.replies import Question, Reply
 from cdg_parlai.reporting.rows import question_row
 
@@ -30,7 +34,9 @@ _DECODING = (
     *("control_decoding", "answerable_threshold", "answer_small_talk"),
 )
 
-_FILE_KEYS = ("_file", "_filename", "style_model")
+_FILES = re.compile(r".*_(file|filename|model)|.*backbone")
+# Every other setting counts as shaping a reply, so that a new one cannot be forgotten.
+_PLACES = re.compile(r".*path|parlai_home|(model|dict)_file|starttime|override|loglevel|no_cuda")
 
 
 class Model:
@@ -46,37 +52,41 @@ class Model:
         keys = [*_DECODING, *getattr(self.agent, "KNOBS", ())]
         self.decoding = {flag(key): settings[key] for key in keys if key in settings}
         self.decoding["--dtype"] = str(getattr(self.agent, "dtype", "")).removeprefix("torch.")
-        named = [value for key, value in settings.items() if key.endswith(_FILE_KEYS)]
-        files = [file_hash(each) for each in named if each and Path(each).is_file()]
-        self.identity = _hash([__version__, files, words[1:], self.decoding])
+        self.files = digest(_named_files(settings))
+        shaping = {k: v for k, v in settings.items() if not _PLACES.fullmatch(k)}
+        self.identity = digest([shaping, self.decoding, self.files])
 
     @property
     def training_data(self) -> dict[str, Any]:
         return getattr(self.agent, "training_data", {})
 
-    @property
-    def first_task(self) -> dict[str, Any]:
-        """The flags of the first task that it was trained on."""
-        data = self.training_data
-        return data | {"task": data["task"].partition(",")[0]} if data else {}
-
     def replies(self, questions: Sequence[Question], folder: Path, batch_size: int) -> list[Reply]:
-        path = folder / f"{self.identity}.jsonl"
+        path = folder / f"{self._cache_key(batch_size)}.jsonl"
         known = _read_cache(path)
-        keys = [_hash(question_row(question)) for question in questions]
-        missing = list(
-            {k: q for k, q in zip(keys, questions, strict=True) if k not in known}.items()
-        )
-        folder.mkdir(parents=True, exist_ok=True)
-        with path.open("a") as file, tqdm(desc=self.spec, total=len(missing), delay=3) as progress:
+        keys = [digest(question_row(question)) for question in questions]
+        asked = dict(zip(keys, questions, strict=True))
+        missing = [(key, question) for key, question in asked.items() if key not in known]
+        with tqdm(desc=self.spec, total=len(missing), delay=3) as progress:
             for start in range(0, len(missing), batch_size):
                 batch = dict(missing[start : start + batch_size])
+                self._reseed(int(digest([self.agent.opt.get("seed"), *batch])[:8], 16))
                 new = dict(zip(batch, self.answer(list(batch.values())), strict=True))
-                # The line break comes first, in case a killed run left half a line.
-                print("\n" + json.dumps(new), end="", file=file, flush=True)
+                _append_to_cache(path, new)
                 known |= new
                 progress.update(len(batch))
         return [Reply(q, *known[key]) for key, q in zip(keys, questions, strict=True)]
+
+    def _cache_key(self, batch_size: int) -> str:
+        """Beside the model: the code that runs it, and all that its rounding depends on."""
+        modules = (inspect.getmodule(kind) for kind in type(self.agent).__mro__)
+        sources = {file for each in modules if (file := getattr(each, "__file__", None))}
+        code = [path_digest(cdg_parlai.__path__[0], "*.py"), *map(file_digest, sorted(sources))]
+        device = getattr(self.agent, "device", None)
+        return digest([self.identity, code, torch.__version__, device, batch_size])
+
+    def _reseed(self, seed: int) -> None:
+        """By the batch's own turns, so that a resumed report samples as an unbroken one does."""
+        getattr(self.agent, "reseed", torch.manual_seed)(seed)
 
     def answer(self, questions: Sequence[Question]) -> list[list[Any]]:
         """Each text, verdict and probability, in one batch and with no cache."""
@@ -103,8 +113,18 @@ class Model:
         return PCA(2, svd_solver="full").fit_transform(means).tolist()
 
 
-def _hash(content: object) -> str:
-    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
+def _named_files(settings: Opt) -> dict[str, list[str | None]]:
+    """The contents of each file or folder that a setting names, and of a model's .opt."""
+    names = {k: v for k, v in settings.items() if _FILES.fullmatch(k) and v and isinstance(v, str)}
+    paths = {key: modelzoo_path(settings["datapath"], name) for key, name in names.items()}
+    return {key: [path_digest(path), path_digest(f"{path}.opt")] for key, path in paths.items()}
+
+
+def _append_to_cache(path: Path, replies: dict[str, list[Any]]) -> None:
+    with writing(path, "the replies so far are kept, and the same command goes on from them"):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("a") as file:
+            file.write("\n" + json.dumps(replies))  # first, in case a kill left half a line
 
 
 def _read_cache(path: Path) -> dict[str, list[Any]]:

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from cdg_parlai.attributes import normalise
+from cdg_parlai.core.saving import replacing
 from cdg_parlai.errors import CdgError
 from cdg_parlai.evaluation.replies import Question, Reply
-from cdg_parlai.modeling.checkpoint import replacing
 from cdg_parlai.reporting.exam import Exam
 from cdg_parlai.text_files import read_text
 
@@ -30,6 +30,12 @@ def write_questions(path: Path, questions: Sequence[Question]) -> None:
         for question in questions:
             row = {"version": VERSION, **question_row(question), "response": None}
             file.write(json.dumps(row).encode() + b"\n")
+
+
+def is_filled_in(path: Path) -> bool:
+    """Whether someone has written into a file of questions."""
+    lines = path.read_bytes().splitlines() if path.is_file() else []
+    return not all(line.endswith(b'"response": null}') for line in lines)
 
 
 def read_replies(filename: str, exam: Exam) -> list[Reply]:

@@ -11,6 +11,7 @@ from parlai.core.params import ParlaiParser
 from parlai.core.script import ParlaiScript
 
 from cdg_parlai.agents.generator import GeneratorAgent
+from cdg_parlai.agents.saved import check_model_file
 from cdg_parlai.compat.flags import check_range
 from cdg_parlai.errors import CdgError
 from cdg_parlai.serving.app import create_app, is_loopback
@@ -40,6 +41,7 @@ class Serve(ParlaiScript):
         if not (api_key or is_loopback(opt["host"])):
             raise CdgError(f"--host {opt['host']} is open to others; set --api-key or $CDG_API_KEY")
         check_range(opt, "port", 0, 65535)
+        check_model_file(opt["model_file"], opt["datapath"])
         with _listen(opt["host"], opt["port"]) as listener:
             agent = create_agent(opt, requireModelExists=True)
             if not isinstance(agent, GeneratorAgent):

@@ -23,6 +23,12 @@ _USUAL_METRICS = "default,bleu"
 _TURNS_PER_PASSAGE = 8  # in a row in evaluation, so that a batch reads few passages
 
 
+def add_split_flag(parser: ParlaiParser, group: Any, splits: Sequence[str]) -> None:
+    """The first is the default. Tasks that train together and differ in it each keep theirs."""
+    default = splits[0] if parser.get_default("cdg_split") in (None, splits[0]) else "auto"
+    group.add_argument("--cdg-split", default=default, help=f"One of {', '.join(splits)}.")
+
+
 class ExampleTeacher(FixedDialogTeacher):
     """Serves each example as one episode, with the history joined by newlines."""
 
@@ -43,6 +49,8 @@ class ExampleTeacher(FixedDialogTeacher):
         self._measures = shared["measures"] if shared else asked_measures(opt)
         if self._measures and not shared:  # they join ParlAI's metrics, and displace none
             opt = Opt(opt, metrics=f"{_USUAL_METRICS},{opt['metrics']}")
+        # Our examples are in memory, so a stream is shuffled too.
+        self.random = DatatypeHelper.should_cycle(opt["datatype"])
         super().__init__(opt, shared)
         self._orders: dict[int, list[int]] = shared["orders"] if shared else {}
         if not shared:
@@ -76,6 +84,9 @@ class ExampleTeacher(FixedDialogTeacher):
             )
         return self.opt[key]
 
+    def split(self, splits: Sequence[str]) -> str:
+        return splits[0] if self.opt["cdg_split"] == "auto" else self.choice("cdg_split", splits)
+
     def share(self) -> dict[str, Any]:
         return super().share() | {"orders": self._orders, "measures": self._measures}
 
@@ -87,13 +98,15 @@ class ExampleTeacher(FixedDialogTeacher):
 
     def next_episode_idx(self, num_eps: int | None = None, loop: bool | None = None) -> int:
         """Go through seeded epochs, where ParlAI would draw with replacement."""
-        if not self.random:
+        if not self.training:
             return super().next_episode_idx(num_eps, loop)
         self.index.value += 1
         # Each worker takes its own batch, and together they take one process's larger batch.
         batch, place = divmod(self.index.value, self.opt["batchsize"])
         served = (batch * num_workers() + get_rank()) * self.opt["batchsize"] + place
         epoch, position = divmod(served, len(self.examples))
+        if not self.random:
+            return position
         if epoch not in self._orders:
             self._orders.clear()
             random = Random(f"{self.opt.get('seed')}/{self.opt.get('teacher_seed')}/{epoch}")
@@ -136,8 +149,8 @@ class AttributeTeacher(ExampleTeacher):
         return parser
 
     def arrange(self, examples: Iterable[Example]) -> list[Example]:
-        mixed = super().arrange(examples)
-        if not self.random or "cdg_train_share" not in self.opt:
+        mixed = shuffled(examples)
+        if not self.training or "cdg_train_share" not in self.opt:
             return mixed
         check_range(self.opt, "cdg_train_share", 0, 1)
         return mixed[: round(len(mixed) * self.opt["cdg_train_share"])]
@@ -156,7 +169,7 @@ class GroundedTeacher(ExampleTeacher):
     SHOWN_FIELDS = "knowledge,answerable,answerable_prob"
 
     def arrange(self, examples: Iterable[Example]) -> list[Example]:
-        mixed = super().arrange(examples)
+        mixed = shuffled(examples)
         if self.random:
             return mixed
         return [mixed[index] for index in order_by_passage(mixed, _TURNS_PER_PASSAGE, Random(0))]

@@ -8,8 +8,8 @@ from cdg_parlai.tasks.corpus import damaged, fetch, read_lines
 from cdg_parlai.tasks.examples import Example, Folds, hold_out, letters
 from cdg_parlai.tasks.spacing import as_typed
 
-# `judge` is `paper` again, so that one flag trains a judge on this corpus and on DailyDialog.
-SPLITS = ("paper", "every_turn", "four_to_five", "judge")
+# `clean` and `judge` are `paper` again, so that one flag serves this corpus and DailyDialog.
+SPLITS = ("paper", "every_turn", "four_to_five", "clean", "judge")
 _FILES = ("train_self_original_no_cands.txt", "valid_both_original_no_cands.txt")
 _SPEAKERS = ("partner's persona: ", "your persona: ")  # in the order of a line's two turns
 _SILENCE = "__SILENCE__"

@@ -20,7 +20,7 @@ from cdg_parlai.tasks.examples import (
 )
 from cdg_parlai.tasks.spacing import as_typed
 
-SPLITS = ("paper", "clean", "search", "judge", "holdout", "few_shot")
+SPLITS = ("clean", "paper", "search", "judge", "holdout", "few_shot")
 
 # A reconstruction: the paper gives its test set's size, but not its combinations.
 TEST_COMBINATIONS = {

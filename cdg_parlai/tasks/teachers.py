@@ -9,7 +9,7 @@ from parlai.core.params import ParlaiParser
 from cdg_parlai.compat.flags import given
 from cdg_parlai.errors import CdgError
 from cdg_parlai.tasks import cmu_dog, convai2, dailydialog, negatives, notes, sample
-from cdg_parlai.tasks.base import AttributeTeacher, GroundedTeacher
+from cdg_parlai.tasks.base import AttributeTeacher, GroundedTeacher, add_split_flag
 from cdg_parlai.tasks.examples import Example
 from cdg_parlai.tasks.fallback_replies import add_templates_flag, read_templates
 from cdg_parlai.tasks.own.teacher import FromFileTeacher as FromFileTeacher
@@ -20,9 +20,7 @@ class DailydialogCgTeacher(AttributeTeacher):
     def add_cmdline_args(cls, parser: ParlaiParser, partial_opt: Opt | None = None) -> ParlaiParser:
         super().add_cmdline_args(parser, partial_opt)
         group = parser.add_argument_group("DailyDialog-CG")
-        group.add_argument(
-            "--cdg-split", default="paper", help=f"One of {', '.join(dailydialog.SPLITS)}."
-        )
+        add_split_flag(parser, group, dailydialog.SPLITS)
         group.add_argument(
             "--cdg-holdout",
             default="emotion=happiness,act=question",
@@ -31,7 +29,7 @@ class DailydialogCgTeacher(AttributeTeacher):
         return parser
 
     def load(self, fold: str) -> Iterable[Example]:
-        split = self.choice("cdg_split", dailydialog.SPLITS)
+        split = self.split(dailydialog.SPLITS)
         if "cdg_holdout" in given(self.opt) and split != "holdout":
             raise CdgError("--cdg-holdout needs --cdg-split holdout")
         return dailydialog.load(self.opt["datapath"], split, self.opt["cdg_holdout"])[fold]
@@ -42,13 +40,11 @@ class Convai2CgTeacher(AttributeTeacher):
     def add_cmdline_args(cls, parser: ParlaiParser, partial_opt: Opt | None = None) -> ParlaiParser:
         super().add_cmdline_args(parser, partial_opt)
         group = parser.add_argument_group("ConvAI2-CG")
-        group.add_argument(
-            "--cdg-split", default="paper", help=f"One of {', '.join(convai2.SPLITS)}."
-        )
+        add_split_flag(parser, group, convai2.SPLITS)
         return parser
 
     def load(self, fold: str) -> Iterable[Example]:
-        return convai2.load(self.opt["datapath"], self.choice("cdg_split", convai2.SPLITS))[fold]
+        return convai2.load(self.opt["datapath"], self.split(convai2.SPLITS))[fold]
 
 
 class CmuDogUnanswerableTeacher(GroundedTeacher):
@@ -56,7 +52,7 @@ class CmuDogUnanswerableTeacher(GroundedTeacher):
     def add_cmdline_args(cls, parser: ParlaiParser, partial_opt: Opt | None = None) -> ParlaiParser:
         super().add_cmdline_args(parser, partial_opt)
         group = parser.add_argument_group("CMU DoG with unanswerable turns")
-        group.add_argument("--cdg-split", default="paper", help=f"{' or '.join(cmu_dog.SPLITS)}.")
+        add_split_flag(parser, group, cmu_dog.SPLITS)
         group.add_argument(
             "--cdg-negatives",
             default="realistic",
@@ -68,7 +64,7 @@ class CmuDogUnanswerableTeacher(GroundedTeacher):
 
     def load(self, fold: str) -> Iterable[Example]:
         templates = read_templates(self.opt["cdg_fallback_templates"])
-        turns = cmu_dog.load(self.opt["datapath"], self.choice("cdg_split", cmu_dog.SPLITS))[fold]
+        turns = cmu_dog.load(self.opt["datapath"], self.split(cmu_dog.SPLITS))[fold]
         kind = self.choice("cdg_negatives", negatives.KINDS)
         return negatives.with_negatives(turns, kind, templates, Random(fold))
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from cdg_parlai.modeling.checkpoint import replacing
+from cdg_parlai.core.saving import owning, replacing
 
 
 def download(datapath: str) -> None:
@@ -11,5 +11,5 @@ def download(datapath: str) -> None:
         copy = Path(datapath, "models", "cdg_parlai", shipped.parent.name, shipped.name)
         content = shipped.read_bytes()
         if not copy.is_file() or copy.read_bytes() != content:
-            with replacing(copy) as file:
+            with owning(copy.with_name("model.lock"), "model*"), replacing(copy) as file:
                 file.write(content)

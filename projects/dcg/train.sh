@@ -13,5 +13,5 @@ persona)
 *) echo "usage: $0 dailydialog|persona [flags]" >&2 && exit 2 ;;
 esac
 shift
-parlai train_model -m cdg_parlai:dcg --text-truncate 48 --skip-generation true \
+parlai train_model -m cdg_parlai:dcg --text-truncate 48 --label-truncate 64 --skip-generation true \
     --model-file "models/$name/model" "${recipe[@]}" "$@"

@@ -14,5 +14,5 @@ mae)
 *) echo "usage: $0 judge|mae [flags]" >&2 && exit 2 ;;
 esac
 shift
-parlai train_model --cdg-split judge --cdg-balance 0.5 \
+parlai train_model --cdg-split judge --cdg-balance 0.5 --label-truncate 96 \
     --model-file "models/$name/model" "${flags[@]}" "$@"

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import lru_cache
-from pathlib import Path
 from random import Random
 
 from parlai.core.opt import Opt
 from parlai.utils import logging
 
+from cdg_parlai.core.digests import path_digest
 from cdg_parlai.documents.library import Library
 from cdg_parlai.errors import CdgError
 from cdg_parlai.tasks.examples import Example, Folds
@@ -20,6 +20,8 @@ from cdg_parlai.tasks.own.rows import as_examples
 from cdg_parlai.tasks.own.spellings import with_one_spelling
 from cdg_parlai.tasks.own.splits import split
 from cdg_parlai.tasks.own.summary import summarise
+
+_PATHS = ("file", "valid_file", "test_file", "documents", "fallback_templates")
 
 
 @dataclass(frozen=True)
@@ -45,13 +47,15 @@ def load(opt: Opt) -> Folds:
     if settings.holdout and settings.test_file:
         raise CdgError("--cdg-holdout and --cdg-test-file both make the test set; choose one")
     named = {role: opt[f"cdg_{role}_column"] for role in USUAL_NAMES}
-    files = [Path(name) for name in vars(settings).values() if isinstance(name, str)]
-    stamps = tuple((file.resolve(), file.stat().st_mtime_ns) for file in files if file.is_file())
-    return _load(settings, tuple((r, fold_name(name)) for r, name in named.items() if name), stamps)
+    paths = (getattr(settings, name) for name in _PATHS)
+    contents = tuple(path and path_digest(path) for path in paths)
+    return _load(
+        settings, tuple((r, fold_name(name)) for r, name in named.items() if name), contents
+    )
 
 
 @lru_cache(maxsize=1)
-def _load(settings: _Settings, named: tuple[tuple[str, str], ...], _stamps: object) -> Folds:
+def _load(settings: _Settings, named: tuple[tuple[str, str], ...], _contents: object) -> Folds:
     roles = dict(named)
     response = (roles["response"],) if "response" in roles else USUAL_NAMES["response"]
     records = read_records("--cdg-file", settings.file, response)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from cdg_parlai.attributes import Schema, parse_attributes
 from cdg_parlai.errors import CdgError
@@ -25,6 +26,9 @@ def split(examples: Sequence[Example], given: Folds, holdout: str, seed: int) ->
             needed = {each.conversation for each in held if not _values([each]) <= known}
             rest += [each for each in held if each.conversation in needed]
             folds[fold] = [each for each in held if each.conversation not in needed]
+    if holdout:  # a later turn of the same conversation would show training the held-out reply
+        tested = {(each.history[-1], each.response) for each in folds["test"]}
+        rest = [each for each in rest if tested.isdisjoint(pairwise(each.history))]
     folds = {"train": rest, "valid": folds["valid"], "test": folds["test"]}
     known = _values(rest)
     for fold, own in folds.items():

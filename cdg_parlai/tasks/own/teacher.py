@@ -10,10 +10,12 @@ from parlai.core.opt import Opt
 from parlai.core.params import ParlaiParser
 
 from cdg_parlai.errors import CdgError
-from cdg_parlai.tasks.base import AttributeTeacher, ExampleTeacher, GroundedTeacher
+from cdg_parlai.tasks.base import AttributeTeacher, ExampleTeacher, GroundedTeacher, add_split_flag
 from cdg_parlai.tasks.examples import Example
 from cdg_parlai.tasks.fallback_replies import add_templates_flag
 from cdg_parlai.tasks.own.columns import USUAL_NAMES
+
+_SPLITS = ("conversation", "none")
 
 
 class FromFileTeacher(AttributeTeacher, GroundedTeacher):
@@ -35,7 +37,7 @@ class FromFileTeacher(AttributeTeacher, GroundedTeacher):
         add("--cdg-valid-file", help="Validate on this file, and not on a tenth of --cdg-file.")
         add("--cdg-test-file", help="Test on this file, and not on a tenth of --cdg-file.")
         add("--cdg-holdout", help='Test on these combinations, as in "tone=warm,act=ask;tone=dry".')
-        add("--cdg-split", default="conversation", help="none makes every fold the whole file.")
+        add_split_flag(parser, group, _SPLITS)
         add("--cdg-split-seed", type=int, default=0, help="Seeds the split by conversation.")
         add("--cdg-documents", help="A folder in which to find each answer's passage.")
         add("--cdg-negatives", default="auto", help="none adds no unanswerable turns.")
@@ -43,7 +45,7 @@ class FromFileTeacher(AttributeTeacher, GroundedTeacher):
         return parser
 
     def load(self, fold: str) -> Iterable[Example]:
-        self.choice("cdg_split", ("conversation", "none"))
+        self.split(_SPLITS)
         self.choice("cdg_negatives", ("auto", "none"))
         # Imported only now, since its libraries would slow every other task's start.
         examples = import_module("cdg_parlai.tasks.own.loading").load(self.opt)[fold]
@@ -55,9 +57,9 @@ class FromFileTeacher(AttributeTeacher, GroundedTeacher):
         return examples
 
     def arrange(self, examples: Iterable[Example]) -> list[Example]:
-        examples = list(examples)
-        kind = ExampleTeacher if examples[0].answerable is None else GroundedTeacher
-        return kind.arrange(self, examples)
+        mixed = AttributeTeacher.arrange(self, examples)
+        is_grounded = mixed and mixed[0].answerable is not None
+        return GroundedTeacher.arrange(self, mixed) if is_grounded else mixed
 
     def order_epoch(self, random: Random) -> list[int]:
         kind = AttributeTeacher if self.examples[0].answerable is None else GroundedTeacher

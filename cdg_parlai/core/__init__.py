@@ -1,0 +1,1 @@
+"""What every other part shares: requests and replies, settings, attributes, errors and files."""
