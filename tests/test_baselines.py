@@ -262,7 +262,8 @@ def test_the_pipeline_s_classifier_reads_the_end_of_a_long_chat(trained, load):
 
 @pytest.mark.parametrize("agent", ["cocon", "fudge"])
 def test_an_update_does_not_depend_on_the_tokens_in_a_pass(train, persona_task, agent):
-    flags = persona_task | {"model": f"cdg_parlai:{agent}", "task_prompt_length": None}
-    flags |= {"optimizer": "sgd", "learningrate": 0.5, "max_train_steps": 3}
+    flags = persona_task if agent == "fudge" else {"skip_generation": True}
+    flags = flags | {"model": f"cdg_parlai:{agent}", "task_prompt_length": None}
+    flags |= {"optimizer": "sgd", "learningrate": 5, "max_train_steps": 3}
     whole, parts = (Checkpoint.load(train(tokens_per_pass=n, **flags)) for n in (9999, 1))
     torch.testing.assert_close(parts.weights, whole.weights)

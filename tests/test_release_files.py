@@ -39,10 +39,11 @@ def test_a_model_scores_and_replies_as_it_did(kind):
     check(uses.behaviour(kind, f"models/{kind}/model"), RECORDED[kind])
 
 
-def test_a_run_that_the_release_began_ends_as_the_release_s_unbroken_one():
-    uses.train("dcg", "mid_run/model")
-    check(uses.behaviour("dcg", "mid_run/model.checkpoint"), RECORDED["last_checkpoint"], 1e-3)
-    check(uses.behaviour("dcg", "mid_run/model"), RECORDED["dcg"], 1e-3)
+@pytest.mark.parametrize("kind", uses.BROKEN_RUNS)
+def test_a_run_that_the_release_began_ends_as_the_release_s_unbroken_one(kind):
+    uses.train(kind, model := f"mid_run/{kind}/model")
+    check(uses.behaviour(kind, f"{model}.checkpoint"), RECORDED[f"{kind}, last step"], 1e-3)
+    check(uses.behaviour(kind, model), RECORDED[kind], 1e-3)
 
 
 def test_a_report_still_fills_a_table_and_a_page():

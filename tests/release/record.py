@@ -39,11 +39,13 @@ def write_models():
         for name in ("model", "model.opt", "model.dict"):
             shutil.copy(Path("runs", kind, name), Path("models", kind))
         recorded[kind] = uses.behaviour(kind, f"models/{kind}/model")
-    recorded["last_checkpoint"] = uses.behaviour("dcg", "runs/dcg/model.checkpoint")
+    for kind in uses.BROKEN_RUNS:
+        recorded[f"{kind}, last step"] = uses.behaviour(kind, f"runs/{kind}/model.checkpoint")
+        write_broken_run(kind)
     Path("recorded.json").write_text(json.dumps(recorded, indent=1) + "\n")
 
 
-def write_broken_run():
+def write_broken_run(kind):
     parley, steps = BatchWorld.parley, iter(range(4))
 
     def parley_until_killed(world):
@@ -52,7 +54,7 @@ def write_broken_run():
         parley(world)
 
     with mock.patch.object(BatchWorld, "parley", parley_until_killed), suppress(KeyboardInterrupt):
-        uses.train("dcg", "mid_run/model")
+        uses.train(kind, f"mid_run/{kind}/model")
 
 
 def write_report():
@@ -83,7 +85,7 @@ def main(commit):
     SCRATCH.mkdir()
     os.chdir(SCRATCH)
     backbones.write(SCRATCH)
-    for write in (write_data, write_models, write_broken_run, write_report, write_study):
+    for write in (write_data, write_models, write_report, write_study):
         write()
     made_again = (*backbones.MODELS, "runs", "blank", "report.html", "turns.jsonl")
     shutil.copytree(SCRATCH, target, ignore=shutil.ignore_patterns(*made_again))

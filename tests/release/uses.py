@@ -42,6 +42,7 @@ KINDS = {
     "classifier": (STEERED, "classifier", "encoder", ""),
     "mae": (STEERED, "mae", "t5", "--prompt-length 2"),
 }
+BROKEN_RUNS = ("dcg", "pplm", "fallback_pipeline", "mae")  # kept as a kill in mid-run left them
 TURNS = [
     {"text": "5 of them?\nYes.\n12 came.", "attributes": {"tone": "warm", "stars": "1"}},
     {"text": "Is it open?", "attributes": {"stars": "5"}},
