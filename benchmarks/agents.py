@@ -10,7 +10,8 @@ from parlai.scripts.train_model import setup_args
 from benchmarks import contest
 from benchmarks.contest import Contestant
 from benchmarks.workload import Workload
-from cdg_parlai.modeling import causal, reading
+from cdg_parlai.engine.backbones import causal
+from cdg_parlai.engine.text import reading
 
 _TASKS = {
     "fallback": "cdg_parlai:cmu_dog_unanswerable",

@@ -15,8 +15,8 @@ from benchmarks import contest
 from benchmarks.contest import Contestant
 from benchmarks.environments import python_of
 from benchmarks.workload import Workload
-from cdg_parlai.modeling.products import HAS_ONEDNN
-from cdg_parlai.modeling.prompts import task_words
+from cdg_parlai.engine.backbones.products import HAS_ONEDNN
+from cdg_parlai.methods.prompts import task_words
 
 SHIPPED = "zoo:cdg_parlai/dailydialog/model"
 REPLIES_PER_ROUND = {16: 16, 1: 8}  # by batch size

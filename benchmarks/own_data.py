@@ -17,7 +17,7 @@ from parlai.core.teachers import create_task_agent_from_taskname
 
 from benchmarks.decoding import SHIPPED
 from benchmarks.workload import Workload
-from cdg_parlai.documents.library import Library
+from cdg_parlai.retrieval.library import Library
 from cdg_parlai.tasks import notes
 
 ROWS, PASSAGES, CLIENTS, REQUESTS = 100_000, 10_000, 16, 1500
@@ -48,7 +48,7 @@ def time_loading(workload: Workload) -> None:
     seconds = []
     for fact in random.sample(facts, 200):
         start = time.perf_counter()
-        library.find([fact.questions[0], fact.answer, fact.questions[1]], count=3)
+        library.retrieve([[fact.questions[0], fact.answer, fact.questions[1]]], count=3)
         seconds.append(time.perf_counter() - start)
     median, *_, slow = quantiles(seconds, n=100)[49:]
     print(f"A search takes {1e3 * median:.1f} ms, and {1e3 * slow:.1f} ms at the 99th percentile")

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from cdg_parlai.modeling.hardware import DTYPES
+from cdg_parlai.engine.hardware import DTYPES
 
 Requests = list[dict[str, Any]]
 Contestant = Callable[[Requests], dict[str, float]]

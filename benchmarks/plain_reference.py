@@ -10,9 +10,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from cdg_parlai.attributes import Attributes
-from cdg_parlai.modeling.dcg import Dcg
-from cdg_parlai.modeling.generator import Turn
+from cdg_parlai.core.attributes import Attributes
+from cdg_parlai.methods.dcg import Dcg
+from cdg_parlai.methods.generator import Turn
 
 
 def context(model: Any, dcg: Dcg, turn: Turn, attributes: Attributes) -> tuple[Tensor, int]:

@@ -8,8 +8,8 @@ from parlai.core.agents import create_agent_from_model_file
 from parlai.utils import logging
 from torch import Tensor
 
-from cdg_parlai.modeling import hardware
-from cdg_parlai.modeling.backbone import Stepper
+from cdg_parlai.engine import hardware
+from cdg_parlai.engine.backbones.backbone import Stepper
 
 
 class PacedAgent:
@@ -18,8 +18,8 @@ class PacedAgent:
         hardware.is_native = lambda dtype, device: True  # a precision that was asked for stands
         self.agent = create_agent_from_model_file(model, flags)
         self.lengths: Sequence[int] = ()
-        start, end = self.agent.start_replies, self.agent.vocabulary.end
-        self.agent.start_replies = lambda turns: _Paced(start(turns), self.lengths, end)
+        start, end = self.agent.model.start, self.agent.vocabulary.end
+        self.agent.model.start = lambda *asked: _Paced(start(*asked), self.lengths, end)
 
 
 def batches(model: str, size: int, flags: dict[str, Any]) -> Callable[[Any], dict[str, float]]:

@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 
 from benchmarks import plain_reference
-from cdg_parlai.modeling.causal import load_backbone, load_tokenizer
-from cdg_parlai.modeling.dcg import Dcg, Objective, disentanglement_loss
-from cdg_parlai.modeling.generator import Turn
-from cdg_parlai.modeling.hardware import DTYPES
-from cdg_parlai.modeling.products import PackedProduct, Product, Projection
-from cdg_parlai.modeling.prompts import SharedMlp, task_prompt
-from cdg_parlai.modeling.vocabulary import Vocabulary
+from cdg_parlai.engine.backbones.causal import load_backbone, load_tokenizer
+from cdg_parlai.engine.backbones.products import PackedProduct, Product, Projection
+from cdg_parlai.engine.hardware import DTYPES
+from cdg_parlai.engine.text.vocabulary import Vocabulary
+from cdg_parlai.methods.dcg import Dcg, Objective, disentanglement_loss
+from cdg_parlai.methods.generator import Turn
+from cdg_parlai.methods.prompts import SharedMlp, task_prompt
 
 Step = Callable[[list[dict[str, Any]]], dict[str, float]]
 

@@ -8,10 +8,10 @@ from benchmarks import contest
 from benchmarks.contest import Contestant
 from benchmarks.environments import python_of
 from benchmarks.workload import Workload
-from cdg_parlai.modeling.causal import load_tokenizer
-from cdg_parlai.modeling.combinations import PseudoCombinations
-from cdg_parlai.modeling.generator import Turn
-from cdg_parlai.modeling.vocabulary import Vocabulary
+from cdg_parlai.engine.backbones.causal import load_tokenizer
+from cdg_parlai.engine.text.vocabulary import Vocabulary
+from cdg_parlai.methods.combinations import PseudoCombinations
+from cdg_parlai.methods.generator import Turn
 
 BATCH, PSEUDO, HISTORY = 8, 8, 400
 

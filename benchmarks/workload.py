@@ -13,7 +13,7 @@ from parlai.core.teachers import create_task_agent_from_taskname
 from parlai.scripts.train_model import setup_args
 from tokenizers import ByteLevelBPETokenizer
 
-from cdg_parlai.modeling.hardware import DTYPES, is_native
+from cdg_parlai.engine.hardware import DTYPES, is_native
 from cdg_parlai.tasks import sample
 from cdg_parlai.tasks.examples import Example
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from cdg_parlai import zoo
-from cdg_parlai.agents.saved import read_defaults, write_companions
-from cdg_parlai.modeling.checkpoint import Checkpoint
+from cdg_parlai.core.model_files import read_defaults, write_companions
+from cdg_parlai.engine.checkpoint import Checkpoint
 
 
 def ship(model: str, name: str, flags: str = "{}") -> None:

@@ -91,6 +91,7 @@ def train(backbones, tmp_path_factory):
             "task_prompt_length": 6,
             "label_truncate": 12,
             "validation_max_exs": 4,
+            "skip_generation": True,
         }
         settings = {key: value for key, value in (defaults | flags).items() if value is not None}
         TrainModel.main(**settings)
@@ -122,7 +123,7 @@ def datapath():
 @pytest.fixture
 def any_precision(monkeypatch):
     """Lets agents run in half precision where the CPU only emulates it."""
-    monkeypatch.setattr("cdg_parlai.modeling.hardware.is_native", lambda *_: True)
+    monkeypatch.setattr("cdg_parlai.engine.hardware.is_native", lambda *_: True)
 
 
 @pytest.fixture
@@ -170,6 +171,7 @@ def train_judge(train, reader):
     def run(agent, **flags):
         backbone = reader["t5" if agent == "mae" else "encoder"]
         defaults = {"backbone": backbone, "task_prompt_length": None, "label_truncate": None}
+        defaults["skip_generation"] = None
         return train(model=f"cdg_parlai:{agent}", **defaults | flags)
 
     return run

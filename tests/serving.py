@@ -11,8 +11,8 @@ from cdg_parlai.serving.app import create_app
 
 
 @contextmanager
-def serve(agent, api_key=None):
-    app = create_app(agent, "tiny", api_key)
+def serve(replier, api_key=None):
+    app = create_app(replier, "tiny", api_key)
     server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none"))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=[[listener]])

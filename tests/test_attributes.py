@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cdg_parlai import CdgError
-from cdg_parlai.attributes import Schema, normalise, parse_attributes
-from cdg_parlai.modeling.combinations import PseudoCombinations, drop_attributes
+from cdg_parlai.core.attributes import Schema, normalise, parse_attributes
+from cdg_parlai.methods.combinations import PseudoCombinations, drop_attributes
 from tests.test_layout import quick
 
 SEEN = [

@@ -11,12 +11,13 @@ from parlai.scripts.eval_model import EvalModel
 from parlai.scripts.interactive import Interactive
 from parlai.scripts.train_model import setup_args
 
-from cdg_parlai import CdgError, Model
-from cdg_parlai.modeling.checkpoint import Checkpoint
-from cdg_parlai.modeling.fudge import Reweighted
-from cdg_parlai.modeling.generator import Turn
-from cdg_parlai.modeling.pplm import Perturbation, Perturbed
-from cdg_parlai.serving.turns import as_turn, reply_to
+from cdg_parlai import CdgError
+from cdg_parlai.core.exchange import Request
+from cdg_parlai.engine.checkpoint import Checkpoint
+from cdg_parlai.methods.baselines.fudge import Reweighted
+from cdg_parlai.methods.baselines.pplm import Perturbation, Perturbed
+from cdg_parlai.methods.generator import Turn
+from tests.agents import as_model, read
 from tests.tiny import GLAD, PERSONA, SAD
 
 FOR_ATTRIBUTES = ["pretrained", "finetune", "ctrl", "prompt_tuning", "cat_prompt"]
@@ -37,12 +38,12 @@ def trained(train, train_fallback, reader):
 
 
 def texts(agent, attributes, **flags):
-    turns = [as_turn(history, attributes) for history in HISTORIES]
-    return [reply.text for reply in reply_to(agent, turns, **flags)]
+    requests = [Request.of(history, attributes) for history in HISTORIES]
+    return [reply.text for reply in agent.replier.reply(requests, agent.settings.changed(**flags))]
 
 
 def turns_of(agent, attributes):
-    return [agent.make_turn(agent.clone().observe(as_turn(h, attributes))) for h in HISTORIES]
+    return [read(agent, history, attributes=attributes) for history in HISTORIES]
 
 
 @pytest.mark.parametrize("name", [*FOR_ATTRIBUTES, "fallback_e2e", "fallback_pipeline"])
@@ -107,7 +108,9 @@ def test_cat_prompt_updates_only_the_prompts_of_its_batchs_values(backbones):
     conditioner = agent.model.conditioner
     for attributes in (GLAD, SAD):  # the second step must not go on with the first's momentum
         before = [prompt.clone() for prompt in conditioner.prompts]
-        agent.observe(as_turn("Hi!", attributes) | {"labels": ["Hello there."]})
+        agent.observe(
+            {"text": "Hi!", "attributes": attributes, "labels": ["Hello."], "episode_done": True}
+        )
         agent.act()
         changed = [not torch.equal(*pair) for pair in zip(before, conditioner.prompts, strict=True)]
         assert {v for v, c in zip(conditioner._values, changed, strict=True) if c} == {
@@ -137,7 +140,7 @@ def test_strength_raises_its_own_predictors_score(name, knob, strength, trained,
         for asked in (GLAD, SAD, {"emotion": "anger", "act": "inform"}):
             written = texts(agent, asked, **{knob: strength})
             for turn, text in zip(turns_of(agent, asked), written, strict=True):
-                turn = replace(turn, reply=[*agent.dict.txt2vec(text), agent.END_IDX])
+                turn = replace(turn, reply=agent.vocabulary.whole_turn(text))
                 (features,) = model.features([turn], next(model.passes([turn], 999)).replies)
                 scores.append(model.log_prob(features, asked).mean().item())
         return fmean(scores)
@@ -221,19 +224,20 @@ def test_cocon_trains_only_its_block_and_its_losses_fall(trained, load):
 def test_the_end_to_end_verdict_is_read_from_its_words(trained, load, monkeypatch):
     agent = load(trained("fallback_e2e"))
     assert {key.split(".")[0] for key in agent.model.trained_weights()} == {"adapter"}
-    bot = Model(agent)
+    bot = as_model(agent)
     assert bot.reply("Who?", knowledge="Ada sails.").text != bot.reply("Who?", knowledge="No.").text
     for text, verdict in (("I don't know about that.", False), ("Ada does.", True)):
-        monkeypatch.setattr(agent.dict, "vec2txt", lambda _, text=text: text)
+        monkeypatch.setattr(agent.vocabulary, "decode", lambda _, text=text: text)
         assert bot.reply("Who?", knowledge="Ada sails.").answerable is verdict
 
 
 @torch.no_grad()
 def test_the_pipeline_obeys_its_classifier(trained, load):
-    bot, replies = Model(load(trained("fallback_pipeline"))), []
-    bot.agent.model.controls.mul_(10)  # so that a tiny backbone feels them
+    agent = load(trained("fallback_pipeline"))
+    bot, replies = as_model(agent), []
+    agent.model.controls.mul_(10)  # so that a tiny backbone feels them
     for bias in (-50.0, 50.0):
-        bot.agent.model.classifier.heads.bias[1] = bias
+        agent.model.classifier.heads.bias[1] = bias
         replies.append(bot.reply("Who sails?", knowledge="Ada sails."))
         assert bot.verdict("Who sails?", "Ada sails.").answerable is (bias > 0)
     assert [reply.answerable for reply in replies] == [False, True]
@@ -262,8 +266,10 @@ def test_the_pipeline_s_classifier_reads_the_end_of_a_long_chat(trained, load):
 
 @pytest.mark.parametrize("agent", ["cocon", "fudge"])
 def test_an_update_does_not_depend_on_the_tokens_in_a_pass(train, persona_task, agent):
-    flags = persona_task if agent == "fudge" else {"skip_generation": True}
-    flags = flags | {"model": f"cdg_parlai:{agent}", "task_prompt_length": None}
+    flags = (persona_task if agent == "fudge" else {}) | {
+        "model": f"cdg_parlai:{agent}",
+        "task_prompt_length": None,
+    }
     flags |= {"optimizer": "sgd", "learningrate": 5, "max_train_steps": 3}
     whole, parts = (Checkpoint.load(train(tokens_per_pass=n, **flags)) for n in (9999, 1))
     torch.testing.assert_close(parts.weights, whole.weights)

@@ -52,7 +52,10 @@ def test_an_edit_to_one_s_own_agent_gives_new_replies(replies, train, tmp_path, 
         Path(__file__).parents[1] / "examples/own_method/pooled.py", tmp_path / "my.py"
     )
     monkeypatch.syspath_prepend(tmp_path)
-    model = train(model="my:PooledAgent", task_prompt_length=None, skip_generation=True)
+    model = train(
+        model="my:PooledAgent",
+        task_prompt_length=None,
+    )
     replies(model)
     source.write_text(source.read_text() + "# edited\n")
     replies(model)
@@ -109,5 +112,5 @@ def test_what_is_measured_is_what_is_served(replies, model_file, load, tmp_path)
         found = requests.post(f"{url}/v1/chat/completions", json={"messages": messages})
         return found.json()["choices"][0]["message"]["content"]
 
-    with serve(load(text_truncate=48, interactive_mode=True)) as url:
+    with serve(load(text_truncate=48, interactive_mode=True).replier) as url:
         assert [served(url, turn["history"]) for turn in turns] == measured

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from cdg_parlai import CdgError
+from cdg_parlai.engine.backbones.products import HAS_ONEDNN
 from cdg_parlai.evaluation.calibrate import Calibrate
-from cdg_parlai.modeling.products import HAS_ONEDNN
 
 needs_int8 = pytest.mark.skipif(not HAS_ONEDNN, reason="int8 needs an x86 CPU")
 
@@ -27,7 +27,9 @@ def model(fallback_file, tmp_path):
 
 @pytest.fixture(scope="module")
 def fully_tuned(train_fallback):
-    return train_fallback(tuning="full", skip_generation=True)
+    return train_fallback(
+        tuning="full",
+    )
 
 
 def defaults(model):
@@ -79,8 +81,11 @@ def test_a_threshold_that_would_be_ignored_is_refused(calibrate, model):
 
 
 def test_a_calibration_does_not_reach_into_further_training(calibrate, train_fallback):
-    calibrated, plain = (train_fallback(skip_generation=True) for _ in range(2))
+    calibrated, plain = (train_fallback() for _ in range(2))
     calibrate(calibrated, history_size=1)
     for each in (calibrated, plain):
-        train_fallback(model_file=each, max_train_steps=6, skip_generation=True)
+        train_fallback(
+            model_file=each,
+            max_train_steps=6,
+        )
     assert defaults(f"{calibrated}.checkpoint") == defaults(f"{plain}.checkpoint")

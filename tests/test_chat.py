@@ -88,7 +88,9 @@ def test_the_api_gives_replies_verdicts_and_scores(bot, load, fallback_file, jud
     assert verdict.answerable_prob == pytest.approx(reply.answerable_prob, abs=1e-4)
     for file in (judge_file, mae_file):
         scores = cdg_parlai.load(file).score("How lovely! When?", GLAD)
-        assert [0 < scores[name] < 1 for name in GLAD] == [True, True]
+        judge = load(file, dtype="auto")
+        judge.observe({"text": "How lovely! When?", "attributes": GLAD, "episode_done": True})
+        assert scores == pytest.approx(judge.act()["scores"])
 
 
 def test_the_api_names_what_is_wrong(bot, model_file):

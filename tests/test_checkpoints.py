@@ -8,7 +8,8 @@ from parlai.core.agents import create_agent
 from parlai.scripts.train_model import TrainLoop, setup_args
 
 from cdg_parlai import CdgError
-from cdg_parlai.modeling.checkpoint import FORMAT, Checkpoint
+from cdg_parlai.core.model_files import MODEL_FORMAT as FORMAT
+from cdg_parlai.engine.checkpoint import Checkpoint
 from cdg_parlai.zoo.build import download
 from tests.tiny import GLAD
 
@@ -54,8 +55,8 @@ def test_a_saved_model_replies_whatever_flags_it_was_trained_with(train, load, t
     blocked.write_text("word")
     model = train(skip_generation=True, beam_block_list_filename=str(blocked), dtype="bf16")
     blocked.unlink()
-    assert load(model).respond("Hello").strip()
-    assert load(f"{model}.checkpoint").respond("Hello").strip()
+    plain = load(train(dtype="bf16")).respond("Hello")
+    assert load(model).respond("Hello") == load(f"{model}.checkpoint").respond("Hello") == plain
 
 
 @pytest.mark.parametrize(

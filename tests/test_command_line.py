@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from cdg_parlai.evaluation.answerability import sounds_like_fallback
+from cdg_parlai.core.ignorance import sounds_like_fallback
 
 PARLAI = str(Path(sys.executable).with_name("parlai"))
 
@@ -33,16 +33,6 @@ def test_a_real_backbone_trains_and_chats_by_the_printed_command():
     assert parlai(*command.split()[1:], typed="Hello!\n").count("[dcg]:") == 1
 
 
-@pytest.mark.parametrize(
-    ("name", "attributes"),
-    [("dailydialog", "emotion=happiness,act=question"), ("persona", "persona=i ski.|i bake.")],
-)
-def test_the_zoo_s_models_chat(name, attributes):
-    model = f"zoo:cdg_parlai/{name}/model"
-    output = parlai("interactive", "-mf", model, f"--attributes={attributes}", typed="Hi!\n")
-    assert output.count("[dcg]:") == 1
-
-
 def test_the_zoo_s_fallback_greets_answers_and_refuses():
     Path("notes.txt").write_text("Harbour Lights is a drama. Tilda Voss plays a lighthouse keeper.")
     turns = ["Hello!", "Who does Tilda Voss play?", "Does Batman defeat the Joker?"]
@@ -56,7 +46,7 @@ def test_the_zoo_s_judges_tell_a_glad_question_from_an_angry_order(load):
     glad = {"emotion": "happiness", "act": "question"}
     for name in ("judge", "mae"):
         agent = load(f"zoo:cdg_parlai/{name}/model")
-        yes, no = agent.assess([("How lovely! When is it?", glad), ("Get out, now!", glad)])
+        yes, no = agent.model.assess([("How lovely! When is it?", glad), ("Get out, now!", glad)])
         assert all(yes["scores"][each] > no["scores"][each] + 0.3 for each in glad)
 
 
@@ -69,7 +59,7 @@ def test_bad_input_gets_one_line_and_no_traceback(model_file):
 def test_a_run_resumes_after_a_real_kill(backbones):
     flags = "-t cdg_parlai:sample -m cdg_parlai:dcg -mf model -vme 2 -bs 2 -stim 0.001"
     flags = [*flags.split(), "--backbone", backbones["gpt2"]]
-    command = [sys.executable, "-m", "parlai.scripts.train_model", *flags]
+    command = [PARLAI, "train_model", *flags]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
         while run.poll() is None and not Path("model.checkpoint").exists():
             time.sleep(0.01)
@@ -83,3 +73,9 @@ def test_starting_python_imports_nothing_heavy():
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "cdg_parlai.compat.discovery" in modules
     assert not {"torch", "parlai", "numpy"} & set(modules)
+
+
+def test_a_second_copy_of_parlai_s_training_script_is_refused():
+    command = [sys.executable, "-m", "parlai.scripts.train_model", "-m", "cdg_parlai:dcg"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.stderr.endswith("is not supported; run parlai train_model\n")

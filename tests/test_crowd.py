@@ -20,6 +20,7 @@ from cdg_parlai import CdgError, Model
 from cdg_parlai.crowdsourcing.command import Crowd
 from cdg_parlai.crowdsourcing.study import Study
 from cdg_parlai.reporting.command import Report
+from tests.agents import as_model
 from tests.studies import MARKUP, SYSTEMS, preferred, write_replies, write_systems
 
 pytestmark = pytest.mark.skipif(not find_spec("mephisto"), reason="run: make crowd")
@@ -172,7 +173,7 @@ def test_a_chat_study_talks_to_the_live_model_and_reaches_the_report(visit, load
     for suffix in ("", ".opt", ".dict"):
         shutil.copy(model_file + suffix, f"gamma_system{suffix}")
     flags = ["--attributes", "emotion=anger", "--turns", "2", "-ne", "1"]
-    bot, history = Model(load()), []
+    bot, history = as_model(load()), []
     with launched("chat", "--models", "gamma_system --dtype fp32", *flags) as study:
         page = sign_in(visit, study, "Ann")
         for text, count in (("I got the job!", 1), (MARKUP, 3)):  # the check follows the last

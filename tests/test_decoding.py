@@ -8,13 +8,13 @@ import transformers
 from torch.overrides import TorchFunctionMode
 
 from benchmarks import plain_reference
-from cdg_parlai.attributes import Schema
-from cdg_parlai.modeling.causal import load_tokenizer
-from cdg_parlai.modeling.constraints import Blocklist, Constraints
-from cdg_parlai.modeling.decoding import TOKENS_PER_LOOK, generate
-from cdg_parlai.modeling.guidance import CONTRASTS, Guidance
-from cdg_parlai.modeling.selection import BeamSearch, Sampling
-from cdg_parlai.modeling.vocabulary import Vocabulary
+from cdg_parlai.core.attributes import Schema
+from cdg_parlai.engine.backbones.causal import load_tokenizer
+from cdg_parlai.engine.decoding.constraints import Blocklist, Constraints
+from cdg_parlai.engine.decoding.loop import TOKENS_PER_LOOK, generate
+from cdg_parlai.engine.decoding.selection import BeamSearch, Sampling
+from cdg_parlai.engine.text.vocabulary import Vocabulary
+from cdg_parlai.methods.guidance import CONTRASTS, Guidance
 from tests import tiny
 
 FAMILIES = ["gpt2", "llama", "neox"]
@@ -164,7 +164,7 @@ def test_several_samples_come_ranked_by_their_true_likelihood(backbones):
     ended = [
         type(turn)(turn.history, [*r.tokens, dcg.vocabulary.end], turn.attributes) for r in replies
     ]
-    likelihoods = [dcg.likelihoods(each).item() for each in ended]
+    likelihoods = [each.log_probs.sum().item() for each in next(dcg.passes(ended, 9999)).replies]
     assert len({reply.tokens for reply in replies}) == 4
     assert [reply.score for reply in replies] == pytest.approx(sorted(likelihoods)[::-1], abs=1e-3)
 

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cdg_parlai import CdgError
-from cdg_parlai.documents import passages
-from cdg_parlai.documents.library import Library
-from cdg_parlai.documents.markup import Block
-from cdg_parlai.serving.api import Model
+from cdg_parlai.retrieval import passages
+from cdg_parlai.retrieval.library import Library
+from cdg_parlai.retrieval.markup import Block
+from tests.agents import as_model
 
 HELP = str(Path(__file__).parents[1] / "examples" / "help")
 PAGES = {
@@ -23,8 +23,9 @@ PAGES = {
 
 
 @pytest.fixture(scope="module")
-def library():
-    return Library("--documents", HELP)
+def find():
+    library = Library("--documents", HELP)
+    return lambda history, count: [each.passage for each in library.retrieve([history], count)[0]]
 
 
 @pytest.mark.parametrize("name", PAGES)
@@ -64,28 +65,29 @@ def test_a_document_that_cannot_be_read_is_named_and_skipped(tmp_path, warnings)
         passages.read_passages("", str(tmp_path))
 
 
-def test_a_follow_up_finds_its_passage_and_a_new_question_leaves_it(library):
+def test_a_follow_up_finds_its_passage_and_a_new_question_leaves_it(find):
     earlier = ["Do you have express delivery?", "Yes, it arrives the next working day."]
     section = "Delivery > Costs and times"
-    assert section not in [each.section for each in library.find(["How much is it?"], 3)]
-    assert library.find([*earlier, "How much is it?"], 1)[0].section == section
-    assert library.find([*earlier, "Which plants are toxic to cats?"], 1)[0].file == "care/pets.md"
-    assert library.find(["Xylophones?"], 3) == []
+    assert section not in [each.section for each in find(["How much is it?"], 3)]
+    assert find([*earlier, "How much is it?"], 1)[0].section == section
+    assert find([*earlier, "Which plants are toxic to cats?"], 1)[0].file == "care/pets.md"
+    assert find(["Xylophones?"], 3) == []
 
 
-def test_the_agent_answers_from_the_passage_that_it_rates_highest(load, fallback_file, library):
-    bot = Model(load(fallback_file, knowledge_file=HELP, answerable_threshold=0.0, quote=True))
+def test_the_agent_answers_from_the_passage_that_it_rates_highest(load, fallback_file, find):
+    bot = as_model(load(fallback_file, knowledge_file=HELP, answerable_threshold=0.0, quote=True))
     question = "How much is delivery for large plants?"
     rated = {
-        each: bot.verdict(question, each.knowledge).answerable_prob
-        for each in library.find([question], 3)
+        each: bot.verdict(question, each.knowledge).answerable_prob for each in find([question], 3)
     }
     best, reply = max(rated, key=rated.get), bot.reply(question)
     assert (reply.source, reply.text) == (vars(best), best.text)
     assert reply.answerable_prob == pytest.approx(rated[best], abs=1e-4)
+    ratings = {each.passage: each.answerable_prob for each in reply.evidence}
+    assert ratings == pytest.approx(rated, abs=1e-4)
 
 
 def test_a_refusal_and_a_greeting_cite_nothing(load, fallback_file):
-    bot = Model(load(fallback_file, knowledge_file=HELP, answerable_threshold=0.0))
+    bot = as_model(load(fallback_file, knowledge_file=HELP, answerable_threshold=0.0))
     replies = [bot.reply(turn) for turn in ("Xylophones?", "Good morning!")]
     assert [(each.answerable, each.source) for each in replies] == [(False, None), (True, None)]

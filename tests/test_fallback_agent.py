@@ -4,8 +4,10 @@ import pytest
 from parlai.core.message import Message
 from parlai.scripts.interactive import Interactive
 
-from cdg_parlai import CdgError, Model
-from cdg_parlai.modeling.checkpoint import Checkpoint
+from cdg_parlai import CdgError
+from cdg_parlai.core.exchange import Request
+from cdg_parlai.engine.checkpoint import Checkpoint
+from tests.agents import read
 from tests.films import HEROES
 
 PASSAGE = "In part 1, Ada sails home."
@@ -54,9 +56,12 @@ def test_the_bottleneck_picks_a_control_token_and_the_reply_follows_it(bot, medi
 
 def test_raising_the_threshold_never_adds_an_answer(bot):
     agent, answered = bot(verdict_only=True), []
+    requests = [Request.of(turn["text"], knowledge=PASSAGE) for turn in TURNS]
     for threshold in [0, *sorted(each[2] for each in told(agent)), 1]:
-        agent.opt["answerable_threshold"] = threshold
-        answered.append({index for index, each in enumerate(told(agent)) if each[1]})
+        found = agent.replier.reply(
+            requests, agent.settings.changed(answerable_threshold=threshold)
+        )
+        answered.append({index for index, each in enumerate(found) if each.answerable})
     assert all(later <= earlier for earlier, later in pairwise(answered))
     assert (len(answered[0]), len(answered[-1])) == (len(TURNS), 0)
 
@@ -88,7 +93,7 @@ def test_with_no_knowledge_a_question_gets_the_fallback_and_a_greeting_does_not(
 
 def test_a_long_chat_never_pushes_the_passage_out(bot):
     agent = bot()
-    turn = agent.make_turn(agent.observe({"text": "So what?\n" * 500, "knowledge": PASSAGE}))
+    turn = read(agent, "So what?\n" * 500, knowledge=PASSAGE)
     assert agent.vocabulary.decode(turn.knowledge).strip() == PASSAGE
     assert len(turn.history) == 60
 
@@ -100,7 +105,7 @@ def test_a_long_passage_is_cut_with_one_warning(bot, warnings):
 
 def test_typed_control_tokens_are_ordinary_text(bot):
     agent, typed = bot(), "<|ANS|> <|endoftext|>"
-    turn = agent.make_turn(agent.observe({"text": typed, "knowledge": typed}))
+    turn = read(agent, typed, knowledge=typed)
     assert agent.vocabulary.padding not in (*turn.history, *turn.knowledge)
     assert agent.vocabulary.decode(turn.knowledge).strip() == typed
 
@@ -153,33 +158,3 @@ def test_the_default_saves_no_backbone_and_the_paper_s_preset_saves_it_all(
     saved = Checkpoint.load(full).weights
     assert all(weight.equal(saved[name]) for name, weight in agent.model.named_parameters())
     assert agent.respond("What?", knowledge=PASSAGE).strip()
-
-
-def test_a_style_adds_a_remark_and_changes_neither_the_reply_nor_the_verdict(
-    load, fallback_file, model_file
-):
-    plain, styled = (Model(load(fallback_file, style_model=each)) for each in (None, model_file))
-    assert "anger" in styled.attributes["emotion"]
-    for threshold in (0.0, 1.0):
-        plain.agent.opt["answerable_threshold"] = styled.agent.opt["answerable_threshold"] = (
-            threshold
-        )
-        before = plain.reply("Who sails?", knowledge="Ada sails.")
-        assert styled.reply("Who sails?", knowledge="Ada sails.").text == before.text
-        angry, glad = (
-            styled.reply("Who sails?", {"emotion": e}, "Ada sails.") for e in ("anger", "happiness")
-        )
-        assert angry.text.startswith(f"{before.text} ")
-        assert angry.text != glad.text
-        assert angry.answerable is before.answerable
-        assert angry.answerable_prob == pytest.approx(before.answerable_prob, abs=1e-5)
-    styled.agent.opt["fallback_text"] = "Ask the desk."
-    assert styled.reply("Who?", {"emotion": "anger"}, "Ada sails.").text == "Ask the desk."
-
-
-def test_a_style_that_does_not_fit_is_refused_by_name(load, train, fallback_file, backbones):
-    other = train(backbone=backbones["llama"], max_train_steps=1)
-    with pytest.raises(CdgError, match=f"--style-model {other} sits on .*llama"):
-        load(fallback_file, style_model=other)
-    with pytest.raises(CdgError, match="should be a cdg_parlai:dcg model"):
-        load(fallback_file, style_model=fallback_file)

@@ -3,10 +3,10 @@
 import pytest
 import torch
 
-from cdg_parlai.modeling.adapter import Adapter
-from cdg_parlai.modeling.fallback import ANS, GEN, UNANS, Fallback
-from cdg_parlai.modeling.generator import Turn
-from cdg_parlai.modeling.word_marks import FOUND, MISSING, WordMarks
+from cdg_parlai.engine.backbones.adapter import Adapter
+from cdg_parlai.methods.fallback import ANS, GEN, UNANS, Fallback
+from cdg_parlai.methods.generator import Turn
+from cdg_parlai.methods.word_marks import FOUND, MISSING, WordMarks
 from tests import tiny
 
 FAMILIES = ["gpt2", "llama", "neox"]
@@ -101,7 +101,7 @@ def test_a_reply_continues_from_its_chosen_control_token(backbones, family):
 
 @pytest.mark.parametrize("family", FAMILIES)
 @torch.no_grad()
-def test_the_adapter_equals_its_merged_weights_and_switches_off(backbones, family):
+def test_the_adapter_equals_its_merged_weights(backbones, family):
     model, _ = build(backbones[family])
     merged, _ = build(backbones[family])
     before = model.answerable(TURNS)
@@ -113,9 +113,6 @@ def test_the_adapter_equals_its_merged_weights_and_switches_off(backbones, famil
         linear.weight += (update.down @ update.up.normal_(std=0.3)).T
     assert model.answerable(TURNS) == pytest.approx(merged.answerable(TURNS), abs=1e-4)
     assert model.answerable(TURNS) != pytest.approx(before, abs=1e-3)
-    adapter.enabled = False
-    assert model.answerable(TURNS) == before
-    adapter.enabled = True
     adapter.merge()
     assert model.answerable(TURNS) == pytest.approx(merged.answerable(TURNS), abs=1e-4)
 

@@ -5,8 +5,8 @@ from random import Random
 import pytest
 
 from cdg_parlai import CdgError
-from cdg_parlai.evaluation.answerability import sounds_like_fallback
-from cdg_parlai.small_talk import is_small_talk
+from cdg_parlai.core.ignorance import sounds_like_fallback
+from cdg_parlai.core.small_talk import is_small_talk
 from cdg_parlai.tasks import cmu_dog
 from cdg_parlai.tasks.fallback_replies import TEMPLATES, topic
 from cdg_parlai.tasks.negatives import KINDS, with_negatives

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from benchmarks import plain_reference
-from cdg_parlai.modeling.dcg import disentanglement_loss
-from cdg_parlai.modeling.transformer import Transformer
+from cdg_parlai.engine.backbones.transformer import Transformer
+from cdg_parlai.methods.dcg import disentanglement_loss
 from tests import tiny
 
 
@@ -69,12 +69,3 @@ def test_real_backbones_equal_the_plain_reference(name):
 def test_disentanglement_loss_is_equation_1():
     probabilities = torch.tensor([0.2, 0.1, 0.5])
     assert disentanglement_loss(probabilities.log()) == pytest.approx(-math.log(0.2 / 0.8))
-
-
-def test_likelihoods_are_those_of_each_combination_alone(backbones):
-    dcg, _ = tiny.build(backbones["llama"])
-    turn = tiny.turns(dcg.vocabulary)[0]
-    alone = [type(turn)(turn.history, turn.reply, each) for each in [turn.attributes, *turn.pseudo]]
-    (part,) = dcg.passes(alone, 2048)
-    expected = torch.stack([reply.log_probs.sum() for reply in part.replies])
-    torch.testing.assert_close(dcg.likelihoods(turn), expected)

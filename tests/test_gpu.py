@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 import torch
 
-from cdg_parlai.modeling import decoding
-from cdg_parlai.modeling.checkpoint import Checkpoint
-from cdg_parlai.modeling.constraints import Blocklist, Constraints
-from cdg_parlai.modeling.selection import BeamSearch
+from cdg_parlai.engine.checkpoint import Checkpoint
+from cdg_parlai.engine.decoding import loop as decoding
+from cdg_parlai.engine.decoding.constraints import Blocklist, Constraints
+from cdg_parlai.engine.decoding.selection import BeamSearch
 from tests import tiny
 from tests.test_decoding import Guidance, start
 from tests.test_fast_path import fast_loss, gradient
@@ -32,7 +32,7 @@ def test_the_loss_and_its_gradient_are_the_cpus(backbones, family, dtype):
 def test_replies_are_the_cpus(load, model_file, fallback_file, flags):
     for file in (model_file, fallback_file):
         cpu, gpu = load(file, no_cuda=True, **flags), load(file, **flags)
-        assert gpu.device.type == "cuda"
+        assert gpu.model.backbone.device.type == "cuda"
         assert gpu.batch_respond(TURNS) == cpu.batch_respond(TURNS)
 
 

@@ -1,5 +1,7 @@
 """The `classifier` and `mae` agents."""
 
+import math
+
 import pytest
 import torch
 import transformers
@@ -11,8 +13,8 @@ from parlai.scripts.eval_model import EvalModel
 from sklearn.metrics import accuracy_score, balanced_accuracy_score, roc_auc_score
 
 from cdg_parlai import CdgError
-from cdg_parlai.modeling.checkpoint import Checkpoint
-from cdg_parlai.modeling.reading import by_length
+from cdg_parlai.engine.checkpoint import Checkpoint
+from cdg_parlai.engine.text.reading import by_length
 from cdg_parlai.tasks import sample
 from tests.test_layout import quick
 
@@ -65,8 +67,8 @@ def test_an_unknown_attribute_lists_the_known_ones(judge):
 
 
 def test_a_typed_special_token_is_text(judge):
-    inner = judge.reading.encode("a <mask> </s> b")[1:-1]
-    assert min(inner) > judge.reading.mask
+    inner = judge.model.reading.encode("a <mask> </s> b")[1:-1]
+    assert min(inner) > judge.model.reading.mask
 
 
 @pytest.mark.parametrize("kind", ["t5", "bart"])
@@ -97,7 +99,9 @@ def test_mae_equals_the_whole_model_on_one_claim(train_judge, load, reader, kind
         log_odds, likelihood = ask(text, name)
         return (log_odds + evidence * (likelihood - ask("", name)[1])).sigmoid().item()
 
-    for text, fields in zip(TEXTS[:2], agent.assess([(t, GLAD) for t in TEXTS]), strict=False):
+    for text, fields in zip(
+        TEXTS[:2], agent.model.assess([(t, GLAD) for t in TEXTS]), strict=False
+    ):
         assert fields["scores"] == pytest.approx({n: expected(text, n) for n in GLAD}, abs=1e-5)
 
 
@@ -105,17 +109,27 @@ def test_mae_saves_only_its_prompts(mae_file):
     assert list(Checkpoint.load(mae_file).weights) == ["prompts"]
 
 
-def test_mae_learns_personas(train_judge, load, persona_task):
+def test_mae_sets_a_persona_against_the_next_reply_s(train_judge, load, persona_task):
     agent = load(train_judge("mae", **persona_task))
-    asked = [("i ski", {"persona": (sentence, "i nap.")}) for sentence in ("i ski.", "i sew.")]
-    first, second = agent.assess(asked)
-    assert first["scores"]["persona"] != second["scores"]["persona"]
+    said = {"i ski": ["i ski.", "i nap."], "i sew": ["i sew."], "hi": ["i run."]}
+    gold = [{"eval_labels": [text], "attributes": {"persona": own}} for text, own in said.items()]
+    asked = [("i ski", {"persona": tuple(said[text])}) for text in ("i ski", "i sew")]
+    own, other = (each["scores"]["persona"] for each in agent.model.assess(asked))
+    loss = replies(agent, *gold)[0]["metrics"]["loss"].value()
+    assert loss == pytest.approx(-(math.log(own) + math.log(1 - other)) / 2, abs=1e-4)
 
 
-def test_mae_without_a_prompt_needs_no_training_and_takes_any_attribute(reader):
-    flags = {"init_opt": "cdg_parlai/mae/no_prompt", "backbone": reader["t5"]}
+@torch.no_grad()
+def test_mae_without_a_prompt_is_the_backbone_s_own_yes_or_no_on_any_attribute(reader):
+    flags = {"init_opt": "cdg_parlai/mae/no_prompt", "backbone": reader["t5"], "dtype": "fp32"}
     agent = create_agent(ParlaiParser(add_model_args=True).parse_kwargs(**flags))
-    assert 0 < agent.assess([("Hi!", {"mood": "glad"})])[0]["scores"]["mood"] < 1
+    plain = transformers.AutoModelForSeq2SeqLM.from_pretrained(reader["t5"]).eval()
+    encode = transformers.AutoTokenizer.from_pretrained(reader["t5"]).encode
+    asked = [1, *encode(" glad The mood controls the response<mask>")[1:-1]]
+    logits = plain(torch.tensor([encode("Hi!")]), decoder_input_ids=torch.tensor([asked])).logits
+    expected = (logits[0, -1, encode(" yes")[-2]] - logits[0, -1, encode(" no")[-2]]).sigmoid()
+    (found,) = agent.model.assess([("Hi!", {"mood": "glad"})])
+    assert found["scores"]["mood"] == pytest.approx(expected.item(), abs=1e-5)
 
 
 def test_mae_s_auroc_is_scikit_learn_s(load, mae_file):
@@ -126,7 +140,9 @@ def test_mae_s_auroc_is_scikit_learn_s(load, mae_file):
         for name, values in agent.schema.values.items()
         for value in values
     ]
-    judged = agent.assess([(example.response, {name: value}) for example, name, value in claims])
+    judged = agent.model.assess(
+        [(example.response, {name: value}) for example, name, value in claims]
+    )
     expected = roc_auc_score(
         [example.attributes[name] == value for example, name, value in claims],
         [score for fields in judged for score in fields["scores"].values()],
@@ -137,7 +153,7 @@ def test_mae_s_auroc_is_scikit_learn_s(load, mae_file):
 
 def test_the_classifier_learns_and_its_accuracy_is_scikit_learn_s(load, judge_file):
     examples = sample.load()["valid"]
-    judged = load(judge_file).assess([(example.response, {}) for example in examples])
+    judged = load(judge_file).model.assess([(example.response, {}) for example in examples])
     report = EvalModel.main(model_file=judge_file, **VALID)
     for name in GLAD:
         gold = [example.attributes[name] for example in examples]

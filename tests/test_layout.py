@@ -2,8 +2,8 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cdg_parlai.modeling.generator import pack
-from cdg_parlai.modeling.layout import Layout, Segment
+from cdg_parlai.engine.layout import Layout, Segment
+from cdg_parlai.methods.generator import pack
 
 quick = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 

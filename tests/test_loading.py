@@ -9,9 +9,9 @@ import safetensors.torch
 import torch
 
 from cdg_parlai import CdgError
-from cdg_parlai.modeling import pretrained
-from cdg_parlai.modeling.causal import load_backbone, load_tokenizer
-from cdg_parlai.modeling.vocabulary import Vocabulary
+from cdg_parlai.engine.backbones import pretrained
+from cdg_parlai.engine.backbones.causal import load_backbone, load_tokenizer
+from cdg_parlai.engine.text.vocabulary import Vocabulary
 
 
 @pytest.mark.parametrize("name", ["distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M"])

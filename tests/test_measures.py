@@ -8,6 +8,7 @@ import transformers
 from parlai.scripts.eval_model import EvalModel
 from scipy import stats
 
+import cdg_parlai
 from cdg_parlai import CdgError
 from cdg_parlai.evaluation import guards
 from cdg_parlai.evaluation.agreement import agreement
@@ -57,15 +58,32 @@ def test_nli_is_entailments_less_contradictions(reader):
     assert values(Entailment({"nli_model": reader["nli"]}), "persona_nli", texts) == expected
 
 
+@torch.no_grad()
 def test_ctrleval_shares_the_masked_words_probability_among_the_values(reader):
-    measure = CtrlEval({"ctrleval_model": reader["t5"]})
-    acts = ("commissive", "directive", "inform", "question")
-    asked = [Question((), (("act", act), ("tone", "warm"))) for act in acts]
-    found = measure([Reply(question, "I will do it.") for question in asked])
-    assert sum(each["act_ctrleval"].value for each in found) == pytest.approx(1)
-    assert len({each["act_ctrleval"].value for each in found}) > 1
-    assert 0 < found[0]["tone_ctrleval"].value < 1
-    assert measure([Reply(asked[0], "Why?")])[0] != found[0]
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(reader["t5"]).eval()
+    encode = transformers.AutoTokenizer.from_pretrained(reader["t5"]).encode
+    start, mask, _ = encode("<mask>")
+
+    def shares(patterns, words):
+        total = 0
+        for pattern in patterns:
+            tokens = torch.tensor(
+                [[*encode(f"I will. {pattern}<mask>")[1:-1], start, *encode(".")[1:]]]
+            )
+            logits = model(tokens, decoder_input_ids=torch.tensor([[1, mask]])).logits[0, -1]
+            total += logits.softmax(0)[[encode(f" {word}")[1] for word in words]]
+        return total / total.sum()
+
+    patterns = ("That was a", "This sentence is a", "It was just a", "She ignored the")
+    act = shares(patterns, ("promise", "request", "statement", "question"))[1]
+    tone = shares(("the tone is warm. It is", "So, the tone is warm. That is"), ("true", "false"))[
+        0
+    ]
+    asked = Question((), (("act", "directive"), ("tone", "warm")))
+    (found,) = CtrlEval({"ctrleval_model": reader["t5"]})([Reply(asked, "I will.")])
+    assert [each.value for each in found.values()] == pytest.approx(
+        [act.item(), tone.item()], abs=1e-5
+    )
 
 
 def test_fluency_is_the_plain_model_s_loss(backbones):
@@ -88,7 +106,9 @@ def test_a_stock_agent_gets_control_metrics(judges):
     own = EvalModel.main(model_file=judges["judge_model"], dtype="fp32", **SAMPLE)
     for name in ("emotion_acc", "act_macro_acc"):
         assert found[name].value() == pytest.approx(own[name].value())
-    assert 0 < found["act_mae"].value() < 1
+    mae = cdg_parlai.load(judges["mae_model"], dtype="fp32")
+    scores = [mae.score(each.response, each.attributes)["act"] for each in sample.load()["valid"]]
+    assert found["act_mae"].value() == pytest.approx(sum(scores) / len(scores), abs=1e-5)
 
 
 def test_judges_load_only_when_asked_for_and_needed(judges):

@@ -5,8 +5,8 @@ import random
 import pytest
 import torch
 
-from cdg_parlai.modeling.causal import load_backbone
-from cdg_parlai.modeling.layout import Segment
+from cdg_parlai.engine.backbones.causal import load_backbone
+from cdg_parlai.engine.layout import Segment
 
 
 @pytest.mark.parametrize("family", ["gpt2", "llama"])

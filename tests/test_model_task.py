@@ -30,7 +30,7 @@ def texts(**flags):
 
 @pytest.fixture(scope="module")
 def seventh(train):
-    return train(cdg_split_seed=7, skip_generation=True, **OWN)
+    return train(cdg_split_seed=7, **OWN)
 
 
 @pytest.fixture
@@ -71,21 +71,21 @@ def test_another_file_does_not_get_the_model_s_test_file(train, scored, tmp_path
         (tmp_path / f"{name}.csv").write_text(
             f"history,response,tone,intent\n{name}?,Yes.,casual,ask"
         )
-    model = train(cdg_test_file=str(tmp_path / "test.csv"), skip_generation=True, **OWN)
+    model = train(cdg_test_file=str(tmp_path / "test.csv"), **OWN)
     assert scored("-mf", model) == {"test?"}
     new = ["--cdg-file", str(tmp_path / "new.csv"), "--cdg-split", "none"]
     assert scored("-mf", model, *new) == {"new?"}
 
 
 def test_building_on_a_model_keeps_its_test_rows_out(train, seventh, scored):
-    built = train(init_model=seventh, skip_generation=True, **OWN)
+    built = train(init_model=seventh, **OWN)
     assert scored("-mf", built) == texts(datatype="test", cdg_split_seed=7, **OWN)
 
 
 def test_a_report_takes_the_split_too_and_refuses_to_mix_two(train, seventh, tmp_path):
     flags = {"out": str(tmp_path), "metrics": "", "num_examples": 1, "grid_contexts": 0}
     assert Report.main(models=[seventh], **flags | OWN)["data"]["cdg_split_seed"] == 7
-    models = [seventh, train(skip_generation=True, **OWN)]
+    models = [seventh, train(**OWN)]
     with pytest.raises(CdgError, match=f"{models[1]} was trained with --cdg-split-seed 0, but"):
         Report.main(models=models, **flags)
     chosen = Report.main(models=models, cdg_split_seed=7, **flags | OWN)
@@ -93,7 +93,10 @@ def test_a_report_takes_the_split_too_and_refuses_to_mix_two(train, seventh, tmp
 
 
 def test_calibrate_takes_the_model_s_task(train_fallback, film_task):
-    model = train_fallback(cdg_split="unseen_films", cdg_negatives="paper", skip_generation=True)
+    model = train_fallback(
+        cdg_split="unseen_films",
+        cdg_negatives="paper",
+    )
     opt = Calibrate.setup_args().parse_kwargs(model_file=model, datapath=film_task["datapath"])
     assert opt["task"] == film_task["task"]
     assert (opt["cdg_split"], opt["cdg_negatives"]) == ("unseen_films", "paper")
@@ -175,7 +178,7 @@ def long_replies(tmp_path):
 
 
 def test_the_default_limit_fits_the_replies(train, train_judge, load, long_replies, warnings):
-    model = train(backbone="distilbert/distilgpt2", skip_generation=True, **long_replies(5, 300))
+    model = train(backbone="distilbert/distilgpt2", **long_replies(5, 300))
     limit = load(model).opt["label_truncate"]
     assert limit == len(load(model).vocabulary.encode(" " + "7" * 300 + "\n")) > 90
     judge = train_judge("classifier", **long_replies(5, 120))
@@ -185,7 +188,7 @@ def test_the_default_limit_fits_the_replies(train, train_judge, load, long_repli
 
 @pytest.mark.parametrize(("flags", "cut"), [({}, "1 of 3"), ({"label_truncate": 20}, "2 of 3")])
 def test_replies_that_are_cut_are_counted(train, long_replies, warnings, flags, cut):
-    train(skip_generation=True, **long_replies(5, 40, 88) | flags)  # the window has room for 64
+    train(**long_replies(5, 40, 88) | flags)  # the window has room for 64
     limit = flags.get("label_truncate", 64)
     notice = f"{cut} training replies are cut to {limit} tokens, and the longest has 90"
     assert sum(each.startswith(notice) for each in warnings) == 1

@@ -5,7 +5,7 @@ from statistics import fmean
 
 import pytest
 
-from cdg_parlai.small_talk import is_small_talk
+from cdg_parlai.core.small_talk import is_small_talk
 from cdg_parlai.tasks import notes
 from cdg_parlai.tasks.fallback_replies import TEMPLATES
 

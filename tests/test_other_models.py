@@ -16,6 +16,7 @@ from cdg_parlai import CdgError, cli
 from cdg_parlai.evaluation.persona import Entailment, Similarity
 from cdg_parlai.evaluation.replies import Question, Reply
 from tests import readers
+from tests.agents import read
 from tests.release import backbones as stored_backbones
 
 PERSONA = Question(("Hi.",), (("persona", ("i have two dogs.",)),))
@@ -24,10 +25,6 @@ PERSONA = Question(("Hi.",), (("persona", ("i have two dogs.",)),))
 def untrained(backbone, **flags):
     settings = {"model": "cdg_parlai:dcg", "backbone": str(backbone), "dtype": "fp32"}
     return create_agent(settings | flags)
-
-
-def read(agent, **fields):
-    return agent.batchify([agent.clone().observe(fields | {"episode_done": True})]).turns[0]
 
 
 def test_a_digit_keeps_the_space_before_it():

@@ -1,9 +1,11 @@
 """The chat page, in headless Chromium."""
 
+from dataclasses import replace
+
 from playwright.sync_api import expect
 
-from cdg_parlai import Model
-from cdg_parlai.attributes import Schema
+from cdg_parlai.core.attributes import Schema
+from tests.agents import as_model
 from tests.serving import serve
 
 MARKUP = "<img src=x onerror=document.body.remove()><b>bold</b>"
@@ -18,8 +20,8 @@ def say(page, text):
 
 
 def test_replies_stand_side_by_side_and_the_chat_goes_on_from_the_chosen_one(visit, load):
-    bot = Model(load())
-    with serve(bot.agent) as url:
+    bot = as_model(agent := load())
+    with serve(agent.replier) as url:
         page = visit(url)
         page.get_by_label("emotion").select_option("anger")
         page.get_by_role("button", name="Compare").click()
@@ -41,7 +43,7 @@ def test_replies_stand_side_by_side_and_the_chat_goes_on_from_the_chosen_one(vis
 
 
 def test_it_works_by_keyboard_at_phone_width_behind_a_key(visit, load):
-    with serve(load(), api_key="sesame") as url:
+    with serve(load().replier, api_key="sesame") as url:
         page = visit(url, width=360)
         page.keyboard.type("sesame\n")
         expect(page.get_by_label("Your message")).to_be_focused()
@@ -53,9 +55,7 @@ def test_it_works_by_keyboard_at_phone_width_behind_a_key(visit, load):
 
 
 def test_markup_in_an_attribute_stays_text(visit, load):
-    agent = load()
-    agent.schema = Schema({"<i>a</i>": ["<b>b</b>"]})
-    with serve(agent) as url:
+    with serve(replace(load().replier, schema=Schema({"<i>a</i>": ["<b>b</b>"]}))) as url:
         page = visit(url)
         page.get_by_label("<i>a</i>").select_option("<b>b</b>")
         say(page, "Hi!")
@@ -66,7 +66,7 @@ def test_markup_in_an_attribute_stays_text(visit, load):
 def test_an_answer_shows_its_verdict_and_passage_as_text(visit, load, fallback_file, tmp_path):
     (tmp_path / "<b>.txt").write_text(f"We sell {MARKUP}.")
     flags = {"knowledge_file": str(tmp_path), "answerable_threshold": 0.0, "quote": True}
-    with serve(load(fallback_file, **flags)) as url:
+    with serve(load(fallback_file, **flags).replier) as url:
         page = visit(url)
         assert say(page, MARKUP) == [f"We sell {MARKUP}."]
         expect(page.locator(".verdict")).to_contain_text("against a threshold of 0.00")

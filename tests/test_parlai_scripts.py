@@ -1,6 +1,7 @@
 """ParlAI's own scripts and flags, with our agent."""
 
 import json
+import math
 from pathlib import Path
 
 import pytest
@@ -18,7 +19,7 @@ import cdg_parlai
 from cdg_parlai import CdgError
 from cdg_parlai.compat import flags as inherited
 from cdg_parlai.compat.presets import preset_files
-from cdg_parlai.modeling.checkpoint import Checkpoint
+from cdg_parlai.engine.checkpoint import Checkpoint
 
 SAMPLE = "cdg_parlai:sample"
 
@@ -44,7 +45,7 @@ def test_evaluation_reports_parlai_s_metrics_of_the_logged_replies(model_file, t
     for k in range(1, 5):
         expected = sum(BleuMetric.compute(*text, k).value() for text in texts) / 54
         assert report[f"bleu-{k}"].value() == pytest.approx(expected)
-    assert report["ppl"].value() > 1
+    assert report["ppl"].value() == pytest.approx(math.exp(report["loss"].value()))
 
 
 def test_batching_does_not_change_an_evaluation(model_file):
@@ -89,10 +90,12 @@ def test_multitasking_with_dynamic_batches_tensorboard_and_world_logs(train, sto
         dynamic_batching="batchsort",
         eval_dynamic_batching="off",
         tensorboard_log=True,
+        skip_generation=False,
         world_logs=str(tmp_path / "log.jsonl"),
     )
     report = json.loads(Path(f"{model}.trainstats").read_text())["final_valid_report"]
-    assert report[f"{SAMPLE}/ppl"] > 1
+    alone = EvalModel.main(task=SAMPLE, model_file=model, dtype="fp32", batchsize=4, num_examples=4)
+    assert report[f"{SAMPLE}/ppl"] == pytest.approx(alone["ppl"].value(), rel=1e-4)
     assert len([key for key in report if key.endswith("/bleu-1")]) == 2
     assert list(Path(f"{model}.tensorboard").glob("events*"))
     assert len(list(tmp_path.glob("log*.jsonl"))) == 2
@@ -140,7 +143,7 @@ def test_every_inherited_agent_flag_is_accounted_for():
         truncate use_reply beam_block_list_filename""".split()  # noqa: SIM905
     refused = ["dict_file", *" ".join(inherited._REFUSED.values()).split()]
     known = {*working, *refused, *inherited._CHOICES, *inherited._DEPENDENT}
-    assert {action.dest for action in parser._actions} - known <= set(cdg_parlai.dcg.REMEMBERED)
+    assert {action.dest for action in parser._actions} - known <= set(cdg_parlai.dcg.METHOD.rules())
 
 
 @pytest.mark.parametrize("preset", preset_files())

@@ -4,11 +4,11 @@ import pytest
 import torch
 
 from cdg_parlai import CdgError
-from cdg_parlai.modeling import products
-from cdg_parlai.modeling.causal import load_backbone, load_tokenizer
-from cdg_parlai.modeling.layout import Layout, Segment
-from cdg_parlai.modeling.products import HAS_ONEDNN, Int8Product, PackedProduct
-from cdg_parlai.modeling.vocabulary import Vocabulary
+from cdg_parlai.engine.backbones import products
+from cdg_parlai.engine.backbones.causal import load_backbone, load_tokenizer
+from cdg_parlai.engine.backbones.products import HAS_ONEDNN, Int8Product, PackedProduct
+from cdg_parlai.engine.layout import Layout, Segment
+from cdg_parlai.engine.text.vocabulary import Vocabulary
 from cdg_parlai.tasks import sample
 
 pytestmark = pytest.mark.skipif(not HAS_ONEDNN, reason="these kernels need an x86 CPU")

@@ -10,8 +10,8 @@ import pytest
 from parlai.scripts.eval_model import EvalModel
 from parlai.scripts.train_model import TrainModel
 
-from cdg_parlai.compat.flags import flag
-from cdg_parlai.modeling.checkpoint import Checkpoint
+from cdg_parlai.core.settings import flag
+from cdg_parlai.engine.checkpoint import Checkpoint
 from cdg_parlai.reporting import experiments
 from cdg_parlai.reporting.command import Report
 from tests.test_experiments import PROJECTS, dcg, fallback

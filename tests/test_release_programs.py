@@ -22,10 +22,10 @@ STORED = ROOT / "tests" / "release" / "e30e4c8"
 PROGRAMS = (STORED / "documented.txt").read_text().partition("\n")[2].split("\n\n")
 QUESTION = "How much is express delivery?"
 SHORTER = {
-    "train_model": "-tstep 1 -bs 2 -vme 2",
+    "train_model": "-tstep 1 -bs 2 -vme 2 --label-truncate 8",
     "eval_model": "-ne 2",
     "report": "-ne 2 --grid-contexts 1",
-    "calibrate": "-ne 8",
+    "calibrate": "-ne 8 --passages 1",
     "crowd": "-ne 2 --raters 1 --port 0",
     "serve": "--port 0",
 }
@@ -61,10 +61,9 @@ def run(monkeypatch, backbones, reader):
             words += ["--backbone", *backbone.split()]
         if words[0] == "report":
             words += ["--language-model", backbones["gpt2"]]
-        if words[0] == "report" and "zoo:" in line:  # the grid is slow on a real model
-            words += ["--grid-contexts", "0"]
-        elif words[0] == "report":
-            words += ["--metrics", "judge,language"]
+            words += ["--grid-contexts", "0"] if "zoo:" in line else []
+        if words[0] == "report" and "zoo:" not in line and "--judge-model" not in line:
+            words += ["--metrics", "language"]  # one report with the zoo's judges is enough
         monkeypatch.setattr(sys, "argv", [program, *words])
         monkeypatch.setattr(sys, "stdin", io.StringIO(f"{QUESTION}\n"))
         (superscript_main if program == "parlai" else cli.main)()

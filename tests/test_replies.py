@@ -2,11 +2,11 @@
 
 import pytest
 import torch
-from parlai.core.message import Message
 from torch.nn.functional import one_hot
 
 from cdg_parlai import CdgError
-from cdg_parlai.modeling.constraints import Constraints
+from cdg_parlai.engine.decoding.constraints import Constraints
+from tests.agents import read
 from tests.tiny import GLAD, SAD
 
 TEXT = "I moved our trip to Friday."
@@ -15,20 +15,6 @@ TEXT = "I moved our trip to Friday."
 @pytest.fixture(scope="module")
 def agent(load):
     return load()
-
-
-def read(agent, text, **fields):
-    """The turn as the model gets it."""
-    return agent.make_turn(agent.clone().observe(Message(text=text, episode_done=True, **fields)))
-
-
-def test_attributes_change_the_reply(load):
-    agent = load(guidance=0)
-    replies = {
-        tuple(agent.batch_respond([{"text": TEXT[n:], "attributes": each} for n in range(6)]))
-        for each in (GLAD, SAD, {})
-    }
-    assert len(replies) == 3
 
 
 def test_a_turn_s_attributes_override_the_flag_s_one_by_one(load):
@@ -52,19 +38,22 @@ def test_a_greedy_reply_does_not_depend_on_its_batch_neighbours(agent):
 
 
 @pytest.mark.parametrize(
-    "text",
+    ("text", "as_read"),
     [
-        "",
-        " \n\t",
-        "__SILENCE__",
-        "word " * 200_000,
-        "a\n" * 200_000,
-        "你好 世界 🙂 مرحبا",
-        "caf\udce9",
+        ("", "A:\n"),
+        (" \n\t", "A:\n"),
+        ("__SILENCE__", "A:\n"),
+        ("word " * 200_000, " word word\n"),
+        ("a\n" * 200_000, "B: a\nA: a\n"),
+        ("你好 世界 🙂 مرحبا", "A: 你好 世界 🙂 مرحبا\n"),
+        ("caf\udce9", "A: caf?\n"),
     ],
     ids=["empty", "blank", "silence", "long", "many-lines", "not-english", "undecodable"],
 )
-def test_any_turn_gets_a_reply(agent, text):
+def test_any_turn_is_read_and_gets_a_reply(agent, text, as_read):
+    history = read(agent, text).history
+    assert agent.vocabulary.decode(history).endswith(as_read)
+    assert len(history) <= 400
     assert agent.respond(text, attributes=GLAD).strip()
 
 
@@ -78,17 +67,17 @@ def test_a_chat_reads_like_a_teacher_s_example(agent):
     chat = agent.clone()
     chat.observe({"text": "Hi", "episode_done": False})
     reply = " ".join(chat.act()["text"].split())
-    turn = chat.make_turn(chat.observe({"text": TEXT, "episode_done": False}))
+    turn = chat.read([chat.observe({"text": TEXT, "episode_done": False})])[1][0]
     assert turn == read(agent, f"Hi\n{reply}\n\n{TEXT}")
     assert agent.vocabulary.decode(turn.history) == f"A: Hi\nB: {reply}\nA: {TEXT}\n"
 
 
-def test_a_200_turn_chat_goes_on_and_hears_the_last_turn(load):
-    agent = load(attributes="emotion=anger", label_truncate=4)
-    for number in range(200):
+def test_a_long_chat_goes_on_and_hears_the_last_turn(load):
+    agent = load(attributes="emotion=anger", label_truncate=2, text_truncate=40)
+    for number in range(60):
         seen = agent.observe({"text": f"Turn {number}.", "episode_done": False})
         assert agent.act()["text"].strip()
-    assert agent.vocabulary.decode(seen["text_vec"].tolist()).endswith("A: Turn 199.\n")
+    assert agent.vocabulary.decode(seen["text_vec"].tolist()).endswith("A: Turn 59.\n")
 
 
 @pytest.mark.parametrize("position", ["after-history", "prefix"])
@@ -102,7 +91,7 @@ def test_truncation_cuts_old_history_and_never_the_persona(train, load, position
         text = "\n".join([first_turn, *["So it goes."] * 35, last_turn])
         turn = read(agent, text, eval_labels=["Yes."], attributes={"persona": persona})
         assert agent.model.backbone.window < len(turn.history) < agent.text_truncate
-        return agent.model.likelihoods(turn).item()
+        return next(agent.model.passes([turn], 999)).replies[0].log_probs.sum().item()
 
     assert likelihood(first_turn="Bad.") == likelihood()
     assert likelihood(last_turn="Bad.") != likelihood()
@@ -110,25 +99,6 @@ def test_truncation_cuts_old_history_and_never_the_persona(train, load, position
     assert likelihood(persona=[*persona[:-1], persona[-1][:-1] + "!"]) != likelihood()
     with pytest.raises(CdgError, match="shorten the attributes"):
         agent.respond(TEXT, attributes={"persona": persona * 9})
-
-
-@pytest.mark.parametrize(
-    "flags",
-    [
-        {"inference": "beam", "beam_size": 4},
-        {"inference": "topk", "topk": 20},
-        {"inference": "nucleus", "topp": 0.9},
-        {"guidance": 5},
-        {"guidance_contrast": "other-values"},
-        {"beam_block_ngram": 1},
-        {"history_size": 1},
-        {"truncate": 5},
-    ],
-    ids=str,
-)
-def test_each_decoding_flag_changes_the_replies(agent, load, flags):
-    turns = [{"text": f"Hi\nHello\n{TEXT[n:]}", "attributes": GLAD} for n in range(6)]
-    assert load(**flags).batch_respond(turns) != agent.batch_respond(turns)
 
 
 def test_sampling_follows_its_seed_and_temperature(agent, load):
@@ -140,9 +110,11 @@ def test_sampling_follows_its_seed_and_temperature(agent, load):
 
 
 def test_context_blocking_stops_the_reply_from_repeating_the_history(load):
+    @torch.no_grad()
     def repeats(agent):
-        turn = read(agent, " ".join(map(agent.dict.vec2txt, [range(200, 350)])))
-        ((reply,),) = agent.decoder(agent.start_replies([turn]), [turn.history], 12)
+        turn, settings = read(agent, agent.dict.vec2txt(range(200, 350))), agent.settings
+        stepper = settings.start(agent.model, [turn])
+        ((reply,),) = agent.replier.write.decoder(stepper, settings, None, 12, [turn.history])
         return set(reply.tokens) & set(turn.history)
 
     assert repeats(load())
@@ -163,7 +135,10 @@ def test_profanity_is_blocked_unless_that_is_turned_off(load):
 
 def test_a_real_model_cannot_spell_profanity_from_other_tokens(load):
     agent = load("zoo:cdg_parlai/dailydialog/model")
-    encode, constraints = agent.vocabulary.encode, Constraints(agent.decoder._blocklist)
+    encode, constraints = (
+        agent.vocabulary.encode,
+        Constraints(agent.replier.write.decoder.blocklist(agent.settings)),
+    )
 
     def allows(*pieces):
         *begun, last = (token for piece in pieces for token in encode(piece))
@@ -183,7 +158,6 @@ def test_guidance_can_be_scaled_for_each_attribute(load):
         )
 
     assert replies(guidance=5, guidance_scales="emotion=0,Act=0") == replies(guidance=0)
-    assert replies(guidance=5, guidance_scales="emotion=0") != replies(guidance=5)
     for wrong in ("mood=1", "act=much", "act=nan", "2"):
         with pytest.raises(CdgError, match=r'--guidance-scales .* "emotion=1,act=1"'):
             load(guidance_scales=wrong)

@@ -21,7 +21,6 @@ from cdg_parlai.compat import train_loop
 from tests.test_training import stats, weights
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-QUICK = {"skip_generation": True}
 
 
 class Killed(BaseException):
@@ -50,7 +49,7 @@ def validations(model):
 
 
 SAMPLED = {"max_train_steps": 7, "validation_every_n_steps": 3, "update_freq": 2}
-SAMPLED |= {"inference": "nucleus", "validation_max_exs": 8}
+SAMPLED |= {"inference": "nucleus", "skip_generation": False, "validation_max_exs": 8}
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +82,7 @@ def test_a_killed_run_ends_as_an_unbroken_one(
 
 
 def test_a_run_that_reached_its_cutoff_stays_ended(train, capsys):
-    flags = QUICK | {"validation_cutoff": 1e9, "validation_every_n_steps": 2}
+    flags = {"validation_cutoff": 1e9, "validation_every_n_steps": 2}
     model = train(model_file=train(**flags), **flags)
     assert stats(model)["train_steps"] == 2
     assert capsys.readouterr().out.count("Nothing was trained: this run had ended at step 2") == 1
@@ -94,12 +93,12 @@ def test_a_second_training_on_one_file_is_refused(train, tmp_path, monkeypatch):
 
     def train_beside_it():
         with pytest.raises(CdgError) as refusal:
-            train(model_file=model, seed=2, **QUICK)
+            train(model_file=model, seed=2)
         refusals.append(str(refusal.value))
 
-    alone = weights(train(**QUICK))
+    alone = weights(train())
     before_call(monkeypatch, BatchWorld, "parley", 2, train_beside_it)
-    assert torch.equal(weights(train(model_file=model, **QUICK)), alone)
+    assert torch.equal(weights(train(model_file=model)), alone)
     assert refusals[0].startswith(f"another command is writing {model};")
 
 
@@ -115,13 +114,13 @@ def test_a_kill_in_a_save_frees_the_file_and_leaves_no_draft_for_long(train, tmp
     assert subprocess.call([sys.executable, "-c", script]) == -9
     (neighbour := tmp_path / "model.v2.77.tmp").touch()
     assert len(list(tmp_path.glob("*.tmp"))) == 2
-    train(model_file=str(model), **QUICK)
+    train(model_file=str(model))
     assert list(tmp_path.glob("*.tmp")) == [neighbour]
 
 
 def test_an_edited_file_is_not_taken_for_the_one_that_was_trained_on(train, tmp_path):
     file = Path(shutil.copy(EXAMPLES / "support.csv", tmp_path))
-    flags = QUICK | {"task": "cdg_parlai:from_file", "cdg_file": str(file)}
+    flags = {"task": "cdg_parlai:from_file", "cdg_file": str(file)}
     model = train(**flags)
     header, *rows = file.read_text().splitlines()
     file.write_text("\r\n".join([header, "", *rows]))  # saved again, with the same examples
@@ -136,7 +135,7 @@ def test_an_edited_file_is_not_taken_for_the_one_that_was_trained_on(train, tmp_
 def test_edited_documents_are_changed_data_too(train_fallback, tmp_path):
     folder = shutil.copytree(EXAMPLES / "help", tmp_path / "help")
     flags = {"task": "cdg_parlai:from_file", "cdg_file": str(EXAMPLES / "questions_valid.jsonl")}
-    flags |= QUICK | {"cdg_documents": str(folder), "max_train_steps": 1}
+    flags |= {"cdg_documents": str(folder), "max_train_steps": 1}
     model = train_fallback(**flags)
     (folder / "delivery.md").unlink()
     with pytest.raises(CdgError, match="has changed since"):
@@ -144,10 +143,10 @@ def test_edited_documents_are_changed_data_too(train_fallback, tmp_path):
 
 
 def test_a_new_run_takes_nothing_from_a_deleted_model(train, load):
-    model = train(tuning="prompts", guidance=7, **QUICK)
+    model = train(tuning="prompts", guidance=7)
     for name in (model, f"{model}.checkpoint"):
         Path(name).unlink()
-    loaded = load(train(model_file=model, **QUICK)).opt
+    loaded = load(train(model_file=model)).opt
     assert (loaded["tuning"], loaded["guidance"]) == ("adapter", 2)
 
 
@@ -159,7 +158,7 @@ def one_line(error, pattern):
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
 @pytest.mark.parametrize("name", ["model.checkpoint.{pid}.tmp", "model.trainstats", "model.test"])
 def test_a_full_disk_is_named_and_the_run_resumes(train, tmp_path, monkeypatch, name):
-    model, full = train(model_file=str(tmp_path / "model"), **QUICK), name.format(pid=os.getpid())
+    model, full = train(model_file=str(tmp_path / "model")), name.format(pid=os.getpid())
 
     def fill():
         (tmp_path / full).unlink(missing_ok=True)
@@ -167,10 +166,10 @@ def test_a_full_disk_is_named_and_the_run_resumes(train, tmp_path, monkeypatch, 
 
     before_call(monkeypatch, BatchWorld, "parley", 1, fill)
     with pytest.raises(CdgError) as error:
-        train(model_file=model, max_train_steps=6, **QUICK)
+        train(model_file=model, max_train_steps=6)
     one_line(error, f"cannot write {tmp_path}.*: No space left on device; .*checkpoint is kept.*")
     (tmp_path / full).unlink(missing_ok=True)
-    assert stats(train(model_file=model, max_train_steps=6, **QUICK))["train_steps"] == 6
+    assert stats(train(model_file=model, max_train_steps=6))["train_steps"] == 6
 
 
 def test_a_read_only_folder_is_named_before_any_work(train, tmp_path, monkeypatch):
@@ -190,5 +189,5 @@ def test_a_read_only_folder_is_named_before_any_work(train, tmp_path, monkeypatc
 def test_clearml_gets_its_last_upload(train, monkeypatch):
     monkeypatch.setattr(train_model, "ClearMLLogger", logger := mock.Mock())
     logger.add_cmdline_args = ClearMLLogger.add_cmdline_args
-    model = train(clearml_log=True, **QUICK)
+    model = train(clearml_log=True)
     logger.return_value.upload_artifact.assert_called_once_with("dictionary", f"{model}.dict")

@@ -12,11 +12,12 @@ import openai
 import pytest
 import requests
 
-from cdg_parlai import CdgError, Model
+from cdg_parlai import CdgError
 from cdg_parlai.serving import limits
 from cdg_parlai.serving.command import Serve
 from cdg_parlai.serving.worker import Job
 from cdg_parlai.tasks import sample
+from tests.agents import as_model
 from tests.serving import serve, wait_until
 
 HELP = str(Path(__file__).parents[1] / "examples" / "help")
@@ -31,7 +32,7 @@ def agent(load):
 
 @pytest.fixture(scope="module")
 def url(agent):
-    with serve(agent) as address:
+    with serve(agent.replier) as address:
         yield address
 
 
@@ -69,7 +70,7 @@ def test_a_reply_is_the_agents_own_whole_or_streamed(url, agent):
     turns = ["I got the job!", "Wow.", "I start\non Monday."]
     roles = ["system", "user", "assistant", "user"]
     messages = [{"role": r, "content": t} for r, t in zip(roles, ["Be kind.", *turns], strict=True)]
-    expected = Model(agent).reply(turns, GLAD).text
+    expected = as_model(agent).reply(turns, GLAD).text
     assert text(ask(url, messages, extra={"attributes": GLAD})) == expected != text(ask(url))
     options = {"stream": True, "stream_options": {"include_usage": True}}
     *chunks, usage = ask(url, messages, extra={"attributes": GLAD}, **options)
@@ -94,7 +95,7 @@ def test_a_request_sets_its_length_and_sampling_for_itself_alone(url):
 
 
 def test_a_fallback_reply_has_its_verdict_and_source(load, fallback_file):
-    with serve(load(fallback_file, knowledge_file=HELP, answerable_threshold=0.0)) as url:
+    with serve(load(fallback_file, knowledge_file=HELP, answerable_threshold=0.0).replier) as url:
         asked = [{"role": "user", "content": "Is there a heat pack in cold weather?"}]
         whole, (*_, last) = ask(url, asked), ask(url, asked, stream=True)
         own = ask(url, asked, extra={"knowledge": "It is warm."})
@@ -139,7 +140,7 @@ def test_a_foreign_page_cannot_use_the_open_server(url):
 
 
 def test_a_key_is_checked_when_it_is_set(load):
-    with serve(load(), api_key="sesame") as url:
+    with serve(load().replier, api_key="sesame") as url:
         assert text(ask(url, key="sesame"))
         with pytest.raises(openai.AuthenticationError):
             ask(url, key="guess")
@@ -174,7 +175,7 @@ def test_past_the_waiting_limit_a_request_is_refused_at_once(url, gate, monkeypa
 
 def test_a_failure_of_the_model_does_not_stop_the_server(url, agent, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(agent, "write_replies", lambda batch: 1 / 0)
+        patch.setattr(agent.model, "start", lambda *_: 1 / 0)
         with pytest.raises(openai.InternalServerError):
             ask(url)
     assert text(ask(url))
@@ -183,9 +184,9 @@ def test_a_failure_of_the_model_does_not_stop_the_server(url, agent, monkeypatch
 def test_sixteen_clients_get_their_own_replies_and_leave_nothing_behind(load):
     agent = load(label_truncate=4)  # later, two tokens tie, and rounding chooses
     turns = list(dict.fromkeys(each.response for each in sample.load()["train"]))[:100]
-    expected = [Model(agent).reply(turn).text for turn in turns]
+    expected = [as_model(agent).reply(turn).text for turn in turns]
     assert len(set(expected)) > 10
-    with serve(agent) as url, ThreadPoolExecutor(16) as pool:
+    with serve(agent.replier) as url, ThreadPoolExecutor(16) as pool:
 
         def reply(turn):
             body = {"messages": [{"role": "user", "content": turn}]}

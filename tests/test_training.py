@@ -13,8 +13,8 @@ from cdg_parlai import CdgError
 from cdg_parlai.agents.dcg import DcgAgent
 from cdg_parlai.compat import train_loop
 from cdg_parlai.compat.schedule import learning_rate
-from cdg_parlai.modeling import hardware
-from cdg_parlai.modeling.checkpoint import Checkpoint
+from cdg_parlai.engine import hardware
+from cdg_parlai.engine.checkpoint import Checkpoint
 
 
 def weights(model_file):
@@ -47,7 +47,6 @@ def test_training_lowers_the_validation_perplexity(train):
         validation_every_n_steps=4,
         validation_max_exs=16,
         validation_patience=-1,
-        skip_generation=True,
         learningrate=0.02,
     )
     reports = stats(model)["valid_reports"]
@@ -181,7 +180,7 @@ def test_schedules(scheduler, step, progress, expected):
 
 
 def test_running_out_of_memory_names_the_flag_to_lower(train, monkeypatch):
-    monkeypatch.setattr("cdg_parlai.modeling.dcg.score_spans", lambda *_: torch.empty(2**50))
+    monkeypatch.setattr("cdg_parlai.methods.dcg.score_spans", lambda *_: torch.empty(2**50))
     with pytest.raises(CdgError, match=r"ran out of memory.*--tokens-per-pass"):
         train()
 
@@ -209,7 +208,7 @@ def test_gradient_checkpointing_keeps_less_and_learns_the_same(train, train_judg
         kept = []
         with torch.autograd.graph.saved_tensors_hooks(lambda t: kept.append(0) or t, lambda t: t):
             if kind in backbones:
-                model = train(backbone=backbones[kind], skip_generation=True, **flags)
+                model = train(backbone=backbones[kind], **flags)
             else:
                 model = train_judge("mae" if kind == "t5" else "classifier", **flags)
         return weights(model), len(kept)
@@ -223,7 +222,7 @@ def test_gradient_checkpointing_keeps_less_and_learns_the_same(train, train_judg
 def test_a_short_run_reaches_the_same_loss_without_the_fast_paths(
     train, backbones, monkeypatch, position
 ):
-    flags = {"max_train_steps": 30, "skip_generation": True, "validation_max_exs": 16}
+    flags = {"max_train_steps": 30, "validation_max_exs": 16}
     flags |= {"attribute_position": position, "learningrate": 0.02, "tuning": "prompts"}
     flags |= {"disentanglement_weight": 0.1}  # a larger one raises a tiny model's perplexity
     fast = stats(train(**flags))["best_valid"]
@@ -231,7 +230,8 @@ def test_a_short_run_reaches_the_same_loss_without_the_fast_paths(
 
     def plain_step(agent, batch):
         agent.zero_grad()
-        plain_reference.backward(model, agent.model, agent.prepare_for_training(batch.turns))
+        turns = agent.prepare_for_training(agent.read(batch.messages)[1])
+        plain_reference.backward(model, agent.model, turns)
         agent.update_params()
 
     monkeypatch.setattr(DcgAgent, "train_step", plain_step)

@@ -9,9 +9,9 @@ from parlai.scripts import eval_model, train_model
 from parlai.utils import distributed
 from parlai.utils.fsdp import JoinableTrainLoop
 
-from cdg_parlai.modeling.checkpoint import Checkpoint
+from cdg_parlai.engine.checkpoint import Checkpoint
 
-AGENTS = ["dcg", "fallback", "classifier"]
+AGENTS = ["dcg", "cat_prompt", "fallback", "classifier"]
 
 
 def gather_on_the_cpu(data):
@@ -30,7 +30,7 @@ def run_all(trainings, evaluations, folder, workers):
         )
         loop = (JoinableTrainLoop if workers > 1 else train_model.TrainLoop)(opt)
         loop.train()
-        gradients = [w.grad.flatten() for w in loop.agent.model.parameters() if w.requires_grad]
+        gradients = [w.grad.flatten() for w in loop.agent.model.parameters() if w.grad is not None]
         results[name] = torch.cat(gradients), loop.best_valid
     for name, flags in evaluations.items():
         report = eval_model.EvalModel.main(**flags)
@@ -64,6 +64,8 @@ def runs(backbones, reader, film_task, model_file, fallback_file, judge_file, tm
     replies = {"skip_generation": True}
     trainings = {
         "dcg": replies | {"attribute_dropout": 0.3},
+        # Momentum would move a prompt that no worker used, if it got a gradient of zero.
+        "cat_prompt": replies | {"momentum": 0.9, "value_prompt_length": 2, "seed": 3},
         "fallback": replies | film_task | {"knowledge_truncate": 100, "text_truncate": 60},
         "classifier": {"backbone": reader["encoder"]},
     }

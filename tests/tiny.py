@@ -5,11 +5,11 @@ from dataclasses import replace
 import torch
 import transformers
 
-from cdg_parlai.modeling.causal import load_backbone, load_tokenizer
-from cdg_parlai.modeling.dcg import Dcg, Objective
-from cdg_parlai.modeling.generator import Turn
-from cdg_parlai.modeling.prompts import SharedMlp, task_prompt
-from cdg_parlai.modeling.vocabulary import Vocabulary
+from cdg_parlai.engine.backbones.causal import load_backbone, load_tokenizer
+from cdg_parlai.engine.text.vocabulary import Vocabulary
+from cdg_parlai.methods.dcg import Dcg, Objective
+from cdg_parlai.methods.generator import Turn
+from cdg_parlai.methods.prompts import SharedMlp, task_prompt
 
 GLAD = {"emotion": "happiness", "act": "question"}
 SAD = {"emotion": "sadness", "act": "question"}

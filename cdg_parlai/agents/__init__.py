@@ -1,1 +1,1 @@
-"""Thin ParlAI adapters over `modeling`: options, batches and checkpoints."""
+"""ParlAI's side alone: flags, messages and training."""

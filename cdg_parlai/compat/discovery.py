@@ -13,7 +13,7 @@ from types import ModuleType
 _ALIASES = {
     "parlai.tasks.cdg_parlai": "cdg_parlai.tasks",
     "parlai.tasks.cdg_parlai.agents": "cdg_parlai.tasks.teachers",
-    "parlai.tasks.cdg_parlai.worlds": "cdg_parlai.tasks.worlds",
+    "parlai.tasks.cdg_parlai.worlds": "cdg_parlai.serving.worlds",
     "parlai.zoo.cdg_parlai": "cdg_parlai.zoo",
     "parlai.zoo.cdg_parlai.build": "cdg_parlai.zoo.build",
 }
@@ -37,6 +37,7 @@ class _OptLoader(SourceFileLoader):
             super().exec_module(module)
         import_module("cdg_parlai.compat.presets").extend(module.Opt)
         import_module("cdg_parlai.compat.opt_files").guard(module.Opt)
+        import_module("cdg_parlai.compat.notices").forward()
 
 
 class _Finder:

@@ -9,7 +9,8 @@ from parlai.core.opt import Opt
 from parlai.core.params import ParlaiParser
 from parlai.utils import logging
 
-from cdg_parlai.errors import CdgError
+from cdg_parlai.core.errors import CdgError
+from cdg_parlai.core.settings import flag
 
 _REFUSED = {
     "use --dtype": "fp16 fp16_impl force_fp16_tokens",
@@ -34,15 +35,11 @@ _REFUSED = {
     "batches are prepared in the training process": "num_workers",
 }
 _CHOICES = {
-    "inference": ("greedy", "beam", "topk", "nucleus"),
     "ddp_backend": ("ddp", None),
     "lr_scheduler": ("linear", "cosine", "invsqrt", "none"),
 }
 # Flags that act only under certain values of another.
 _DEPENDENT = {
-    "topk": ("inference", "topk"),
-    "topp": ("inference", "nucleus"),
-    "adapter_rank": ("tuning", "adapter"),
     "momentum": ("optimizer", "sgd rmsprop"),
     "nesterov": ("optimizer", "sgd"),
     "adafactor_eps": ("optimizer", "adafactor"),
@@ -50,10 +47,6 @@ _DEPENDENT = {
     "adam_eps": ("optimizer", "adam adamw adamax"),
     "invsqrt_lr_decay_gamma": ("lr_scheduler", "invsqrt"),
 }
-
-
-def flag(key: str) -> str:
-    return "--" + key.replace("_", "-")
 
 
 def given(opt: Opt) -> Mapping[str, Any]:
@@ -80,16 +73,8 @@ def check_inherited(opt: Opt, defaults: Mapping[str, Any]) -> None:
             offered = ", ".join(filter(None, choices))
             raise CdgError(f"{flag(key)} {opt[key]} is not supported: use {offered}")
     for key, (master, values) in _DEPENDENT.items():
-        if key == "topp" and opt.get("control_decoding") == "unhindered":
-            continue  # the control token is then sampled under any --inference
         if key in given(opt) and master in opt and opt[master] not in values.split():
             logging.warning(f"{flag(key)} has no effect with {flag(master)} {opt[master]}")
-
-
-def check_range(opt: Opt, key: str, low: float, high: float = float("inf")) -> None:
-    if not low <= opt[key] <= high:
-        allowed = f"at least {low}" if high == float("inf") else f"from {low} to {high}"
-        raise CdgError(f"{flag(key)} is {opt[key]}; it should be {allowed}")
 
 
 class _StoreAsOverride(argparse._StoreAction):

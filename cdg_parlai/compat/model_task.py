@@ -11,9 +11,10 @@ from parlai.core.build_data import modelzoo_path
 from parlai.core.opt import Opt
 from parlai.core.params import ParlaiParser
 
-from cdg_parlai.compat.flags import flag, given, is_training_script
-from cdg_parlai.compat.opt_files import is_our_model
-from cdg_parlai.modeling.checkpoint import Checkpoint
+from cdg_parlai.compat.flags import given, is_training_script
+from cdg_parlai.core.model_files import is_our_model
+from cdg_parlai.core.settings import flag
+from cdg_parlai.engine.checkpoint import Checkpoint
 
 Task = Mapping[str, Any]  # "task", and the task's flags
 

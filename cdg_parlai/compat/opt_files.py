@@ -1,16 +1,14 @@
 """Keeps ParlAI from unpickling a `.opt` file, as it does with any that is not text."""
 
 import json
-import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-from cdg_parlai.errors import CdgError
-
-MODEL_FORMAT = "cdg_parlai checkpoint"
+from cdg_parlai.core.errors import CdgError
+from cdg_parlai.core.model_files import is_our_model
 
 _is_our_command = ContextVar("is_our_command", default=False)
 
@@ -23,17 +21,6 @@ def never_unpickling() -> Iterator[None]:
         yield
     finally:
         _is_our_command.reset(token)
-
-
-def is_our_model(path: str | Path) -> bool:
-    """Told from the file's first bytes, which are not unpickled."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            name = next(name for name in archive.namelist() if name.endswith("/data.pkl"))
-            with archive.open(name) as content:
-                return MODEL_FORMAT.encode() in content.read(100)
-    except (OSError, zipfile.BadZipFile, StopIteration):
-        return False
 
 
 def guard(opt_class: Any) -> None:

@@ -4,7 +4,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from cdg_parlai.errors import CdgError
+from cdg_parlai.core.errors import CdgError
 
 _PREFIX = "cdg_parlai/"
 

@@ -7,38 +7,35 @@ from typing import Any
 from parlai.core.opt import Opt
 from parlai.utils import logging
 
-from cdg_parlai.compat.flags import flag
-from cdg_parlai.errors import CdgError
-from cdg_parlai.modeling.checkpoint import Checkpoint
+from cdg_parlai.core.errors import CdgError
+from cdg_parlai.core.settings import Role, Settings, flag
+from cdg_parlai.engine.checkpoint import Checkpoint
 
-# What may differ when a run resumes: its limits, its logs, its machine and its decoding.
+# Of ParlAI's flags and the judges', those that may differ when a run resumes: its limits, its
+# logs and its machine.
 _FREE = re.compile(
     r"num_epochs|max_train_.*|validation_(every_.*|patience|cutoff)|save_.*|short_final_eval"
-    r"|final_extra_opt|eval_(batchsize|dynamic_batching)|skip_generation"
+    r"|final_extra_opt|eval_(batchsize|dynamic_batching)|skip_generation|(?!init_).*_model"
     r"|log.*|display_.*|verbose|is_debug|metrics|world_logs|(tensorboard|wandb|clearml)_.*"
-    r"|datapath|download_path|model_file|dict_file|parlai_home|init_opt|allow_missing_init_opts|override|starttime"
-    r"|gpu|no_cuda|dtype|tokens_per_pass|gradient_checkpointing|rank|port|multiprocessing"
-    r"|inference|beam_.*|topk|topp|temperature|guidance.*|block_profanity|(fudge|pplm|cocon)_.*"
-    r"|(judge|mae|similarity|nli|ctrleval)_model"
-    r"|control_decoding|answerable_threshold|fallback_text|verdict_only|answer_small_talk|quote"
+    r"|datapath|download_path|model_file|dict_file|parlai_home|override|starttime"
+    r"|init_opt|allow_missing_init_opts|rank|port|multiprocessing"
 )
 
 
-def run_settings(opt: Opt) -> dict[str, Any]:
+def run_settings(opt: Opt, method: type[Settings]) -> dict[str, Any]:
     """The settings that make two runs the same run."""
-    return {key: value for key, value in opt.items() if not _FREE.fullmatch(key)}
+    free = method.names(Role.REPLY, Role.MACHINE)
+    return {key: value for key, value in opt.items() if not (key in free or _FREE.fullmatch(key))}
 
 
-def carried_over(stored: Opt) -> Opt:
+def carried_over(stored: Opt, method: type[Settings]) -> Opt:
     """What a run takes from a .opt file that ParlAI finds in its place, under its own flags.
 
     A new run takes nothing. A resumed one keeps its decoding, but not a calibration, which
     belongs to the weights that it was made for.
     """
-    if not stored["is_resumed"]:
-        return Opt()
-    kept = (key for key in stored if _FREE.fullmatch(key) and key != "answerable_threshold")
-    return Opt({key: stored[key] for key in kept})
+    kept = set(method.names(Role.REPLY)) - {"answerable_threshold"} if stored["is_resumed"] else ()
+    return Opt({key: stored[key] for key in kept if key in stored})
 
 
 def default_model_file(opt: Opt) -> str:
@@ -46,7 +43,7 @@ def default_model_file(opt: Opt) -> str:
     return str(Path("models", name, "model"))
 
 
-def saved_progress(opt: Opt, data: str) -> dict[str, Any] | None:
+def saved_progress(opt: Opt, settings: dict[str, Any], data: str) -> dict[str, Any] | None:
     """The training loop's state to resume from, or None to start afresh.
 
     data: the digest of the task's examples as they are now.
@@ -61,7 +58,7 @@ def saved_progress(opt: Opt, data: str) -> dict[str, Any] | None:
     training = Checkpoint.load(checkpoint).training
     if training is None:
         raise CdgError(f"{checkpoint} holds no training state; {advice}")
-    now = run_settings(opt)
+    now = dict(settings)
     if training["loop"]["counters"]["best_valid"] is None:
         del now["validation_metric"]  # it has chosen nothing yet, and may have been mistyped
     changes = [

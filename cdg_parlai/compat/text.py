@@ -3,10 +3,8 @@
 from parlai.core.message import Message
 from parlai.core.torch_agent import History
 
-from cdg_parlai.modeling.vocabulary import Vocabulary
-
-_SILENCE = "__SILENCE__"
-MAX_CHARACTERS_PER_TOKEN = 32
+from cdg_parlai.core.exchange import spoken_lines
+from cdg_parlai.engine.text.vocabulary import Vocabulary
 
 
 class NoDictionary:
@@ -49,21 +47,16 @@ class BackboneDictionary(NoDictionary):
 
 
 class TurnHistory(History):
-    """Takes each line as a turn, and writes the turns as the backbone expects them."""
+    """Takes each line as a turn, and keeps only the turns' texts."""
 
     def parse(self, text: str) -> list[int]:
-        return []  # a turn's tokens depend on its place
+        return []
 
     def update_history(self, obs: Message, temp_history: str | None = None) -> None:
         if obs.get("text") is not None:
-            # A silent turn is still a turn. Each takes a token, so more lines cannot fit.
-            lines = [
-                line for line in obs["text"].splitlines() if line.strip() not in ("", _SILENCE)
-            ]
-            obs = Message(text="\n".join(lines[-self.max_len :]))
+            # Each turn takes a token, so more lines cannot fit.
+            obs = Message(text="\n".join(spoken_lines(obs["text"])[-self.max_len :]))
         super().update_history(obs, temp_history)
 
-    def get_history_vec(self) -> list[int]:
-        turns = self.history_strings + ([self.temp_history] if self.temp_history else [])
-        most = self.max_len * MAX_CHARACTERS_PER_TOKEN
-        return self.dict.vocabulary.transcript([turn[-most:] for turn in turns[-self.max_len :]])
+    def turns(self) -> list[str]:
+        return self.history_strings + ([self.temp_history] if self.temp_history else [])

@@ -24,13 +24,14 @@ from parlai.utils import logging
 from parlai.utils.distributed import get_rank, is_primary_worker, num_workers, sync_object
 from parlai.utils.fsdp import JoinableTrainLoop
 
-from cdg_parlai.agents.saved import owning_model
-from cdg_parlai.compat.flags import check_range, given
+from cdg_parlai.compat.flags import given
 from cdg_parlai.compat.runs import default_model_file, run_settings, saved_progress
 from cdg_parlai.compat.schedule import learning_rate
+from cdg_parlai.compat.survey import data_digest
+from cdg_parlai.core.errors import CdgError
+from cdg_parlai.core.model_files import owning_model
 from cdg_parlai.core.saving import WriteError
-from cdg_parlai.errors import CdgError
-from cdg_parlai.tasks.survey import data_digest
+from cdg_parlai.core.settings import check_range
 
 # With no limit given, a run makes some passes over the data, within these bounds.
 DEFAULT_EPOCHS, FEWEST_DEFAULT_STEPS, MOST_DEFAULT_STEPS = 5, 150, 1500
@@ -52,12 +53,12 @@ Report = dict[str, Any]
 class TrainLoop(_StockLoop):
     def __init__(self, opt: Opt) -> None:
         _complete(opt)
-        self._settings = run_settings(opt)
+        self._settings = run_settings(opt, load_agent_module(get_model_name(opt)).METHOD)
         with ExitStack() as owner, self._explaining_failed_writes(opt["model_file"]):
             if is_primary_worker():
                 owner.enter_context(owning_model(opt["model_file"]))
             self._data = sync_object(data_digest(opt) if is_primary_worker() else None)
-            self._saved = saved_progress(opt, self._data)
+            self._saved = saved_progress(opt, self._settings, self._data)
             self._build(opt)
             self._owner = owner.pop_all()
 
@@ -138,7 +139,7 @@ class TrainLoop(_StockLoop):
 
     def validate(self) -> bool:
         self._save_checkpoint()  # first, so that a best model never stands without its checkpoint
-        self.agent.reseed(self.opt["seed"])
+        self.agent.reseed()
         stop = super().validate()
         self._last_valid_steps, self.last_valid_epoch = self._train_steps, self._total_epochs
         self.world.reset_metrics()
@@ -250,7 +251,7 @@ def _complete(opt: Opt) -> None:
     if not opt.get("task"):
         raise CdgError("name the task to train on, as in -t cdg_parlai:dailydialog_cg")
     for key in ("batchsize", "update_freq"):
-        check_range(opt, key, 1)
+        check_range(key, opt[key], 1)
     if not opt.get("model_file"):
         opt["model_file"] = default_model_file(opt)
     if (model := Path(opt["model_file"])).is_dir():
@@ -265,6 +266,9 @@ def _complete(opt: Opt) -> None:
 
 def use_for(agent_base: type) -> None:
     """Make ParlAI's `TrainLoop(opt)` build our loop when the agent derives from `agent_base`."""
+    if getattr(sys.modules["__main__"].__spec__, "name", None) == train_model.__name__:
+        # That is a second copy of the module, whose loop would neither lock nor resume.
+        raise CdgError(f"python -m {train_model.__name__} is not supported; run parlai train_model")
 
     def choose_loop(cls: type, opt: Opt, *_: Any, **__: Any) -> object:
         loops: dict[type, type] = {_StockLoop: TrainLoop, JoinableTrainLoop: _WorkerLoop}
@@ -273,7 +277,3 @@ def use_for(agent_base: type) -> None:
         return object.__new__(loops[cls] if is_ours else cls)
 
     _StockLoop.__new__ = choose_loop
-    # `python -m parlai.scripts.train_model` runs a second copy of the module.
-    main = sys.modules["__main__"]
-    if main.__spec__ and main.__spec__.name == train_model.__name__:
-        vars(main)["TrainLoop"] = _StockLoop

@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from filelock import FileLock, Timeout
 
-from cdg_parlai.errors import CdgError
+from cdg_parlai.core.errors import CdgError
 
 
 class WriteError(CdgError):

@@ -10,7 +10,7 @@ from pathlib import Path
 from mephisto.abstractions.architects.local_architect import LocalArchitect, LocalArchitectArgs
 from mephisto.operations.registry import register_mephisto_abstraction
 
-from cdg_parlai.errors import CdgError
+from cdg_parlai.core.errors import CdgError
 
 HOST = "127.0.0.1"
 

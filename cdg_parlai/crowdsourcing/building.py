@@ -7,8 +7,8 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+from cdg_parlai.core.errors import CdgError
 from cdg_parlai.core.saving import writing
-from cdg_parlai.errors import CdgError
 
 SOURCE = Path(__file__).with_name("webapp")
 _EXTRA = (

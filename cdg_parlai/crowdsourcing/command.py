@@ -8,15 +8,16 @@ from parlai.core.opt import Opt
 from parlai.core.params import ParlaiParser
 from parlai.core.script import ParlaiScript
 
-from cdg_parlai.compat.flags import check_range, flag, given, honour_equals_form
+from cdg_parlai.compat.flags import given, honour_equals_form
 from cdg_parlai.compat.model_task import adopt_first_task, task_of
 from cdg_parlai.core.digests import file_digest
+from cdg_parlai.core.errors import CdgError
 from cdg_parlai.core.saving import owning
+from cdg_parlai.core.settings import check_range, flag
 from cdg_parlai.crowdsourcing import building, forms
 from cdg_parlai.crowdsourcing.design import design
 from cdg_parlai.crowdsourcing.exports import export
 from cdg_parlai.crowdsourcing.study import Study
-from cdg_parlai.errors import CdgError
 from cdg_parlai.reporting.models import Model
 
 _DESIGN = (
@@ -56,7 +57,7 @@ class Crowd(ParlaiScript):
 
     def run(self) -> None:
         opt, folder = self.opt, Path(self.opt["study"])
-        check_range(opt, "failed_share", 0, 1)
+        check_range("failed_share", opt["failed_share"], 0, 1)
         study = Study.open(folder) if opt["protocol"] == "analyse" else _collect(opt, folder)
         if not opt["dry_run"]:
             print(export(study, opt["failed_share"]))
@@ -129,8 +130,8 @@ def _sources(opt: Opt, models: dict[str, Model], study: Study | None) -> dict[st
 
 def _check(opt: Opt) -> None:
     for key in ("num_examples", "raters", "page_size", "turns", "batchsize"):
-        check_range(opt, key, 1, _MOST_PAGES)
-    check_range(opt, "port", 0, 65535)
+        check_range(key, opt[key], 1, _MOST_PAGES)
+    check_range("port", opt["port"], 0, 65535)
     protocol, systems = opt["protocol"], opt["models"] + opt["replies"]
     if len(set(systems)) < max(len(systems), _FEWEST_SYSTEMS[protocol]):
         raise CdgError(

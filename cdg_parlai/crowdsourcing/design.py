@@ -8,14 +8,14 @@ from typing import Any
 
 from parlai.core.opt import Opt
 
-from cdg_parlai.attributes import parse_attributes
+from cdg_parlai.core.attributes import parse_attributes
+from cdg_parlai.core.errors import CdgError
+from cdg_parlai.core.text_files import read_text
 from cdg_parlai.crowdsourcing.study import Item, Study
-from cdg_parlai.errors import CdgError
 from cdg_parlai.evaluation.replies import Question
 from cdg_parlai.reporting import rows
 from cdg_parlai.reporting.exam import Exam
 from cdg_parlai.reporting.models import Model
-from cdg_parlai.text_files import read_text
 
 Replies = dict[str, dict[Question, str]]  # by system
 
@@ -89,8 +89,8 @@ def _scenario(opt: Opt) -> Question:
 
 
 def _chat(example: Question, name: str, model: Model) -> Item:
-    if hasattr(model.agent, "attributes_of"):  # an unknown value fails now, and not before a rater
-        model.agent.attributes_of({"attributes": example.attributes})
+    if model.speaker:  # an unknown value fails now, and not before a rater
+        model.speaker.attributes(example.request(), model.speaker.settings)
     return Item([], example.attributes, example.knowledge, {name: ""})
 
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from threading import Lock
 from typing import Any
 
+from cdg_parlai.core.exchange import Request
 from cdg_parlai.crowdsourcing import forms
 from cdg_parlai.crowdsourcing.study import Study
-from cdg_parlai.evaluation.replies import Question
 from cdg_parlai.reporting.models import Model
 
 MOST_CHARACTERS = 1000
@@ -49,11 +49,9 @@ class Desk:
             if self._turns_left(page, rater):
                 item = self.study.items[self.study.pages[page][0]]
                 history = [*self._chats.get((page, rater), []), " ".join(text.split())]
-                asked = Question(
-                    tuple(history), tuple(item.attributes.items()), knowledge=item.knowledge
-                )
-                reply = self._models[next(iter(item.replies))].answer([asked])[0][0]
-                self._chats[page, rater] = [*history, reply]
+                asked = Request.of(history, item.attributes, item.knowledge)
+                (reply,) = self._models[next(iter(item.replies))].replier.reply([asked])
+                self._chats[page, rater] = [*history, reply.text]
         return self.show(page, rater)
 
     def save(self, page: int, rater: str, choices: object) -> dict[str, Any]:

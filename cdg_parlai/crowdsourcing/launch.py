@@ -19,10 +19,10 @@ from parlai.core.opt import Opt
 from parlai.crowdsourcing.utils.mturk import MTurkRunScriptConfig, soft_block_mturk_workers
 from tqdm import tqdm
 
+from cdg_parlai.core.errors import CdgError
 from cdg_parlai.crowdsourcing import architect, blueprint, building
 from cdg_parlai.crowdsourcing.desk import MOST_CHARACTERS, Desk
 from cdg_parlai.crowdsourcing.study import Study
-from cdg_parlai.errors import CdgError
 from cdg_parlai.reporting.models import Model
 
 

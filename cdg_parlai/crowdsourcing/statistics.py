@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+import krippendorff
 import numpy as np
 from scipy import stats
 
@@ -34,9 +35,4 @@ def krippendorff_alpha(units: Iterable[Sequence[int]]) -> float | None:
     if len(values) < 2:
         return None
     counts = np.array([[unit.count(value) for value in values] for unit in pairable])
-    totals = counts.sum(axis=0)
-    ranks = totals.cumsum() - totals / 2
-    distances = (ranks[:, None] - ranks) ** 2
-    observed = (((counts @ distances) * counts).sum(axis=1) / (counts.sum(axis=1) - 1)).sum()
-    expected = totals @ distances @ totals / (totals.sum() - 1)
-    return float(1 - observed / expected)
+    return float(krippendorff.alpha(value_counts=counts, level_of_measurement="ordinal"))

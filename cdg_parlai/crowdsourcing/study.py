@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from cdg_parlai.core.errors import CdgError
 from cdg_parlai.core.saving import replacing
-from cdg_parlai.errors import CdgError
 
 VERSION = 1
 _FORMAT = "cdg_parlai study"

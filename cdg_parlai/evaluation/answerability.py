@@ -1,22 +1,20 @@
 """The fallback paper's metrics. A name ending in + is about answerable turns, - the others."""
 
 import math
-import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
+from statistics import fmean
 
 import numpy as np
 from parlai.core.message import Message
 from parlai.core.metrics import AverageMetric, BleuMetric, Metric, SumMetric
 from sklearn.metrics import roc_auc_score
 
+from cdg_parlai.core.ignorance import sounds_like_fallback
 from cdg_parlai.evaluation.corpus_metric import CorpusMetric
 from cdg_parlai.evaluation.distinct import ORDERS, distinct, words
 
-_IGNORANCE = re.compile(
-    r"\b(i (do not|don't) (know|have (any|that) information)|no (idea|information)"
-    r"|not sure about|(cannot|can't) (answer|tell))\b"
-)
 _CALIBRATION_BINS = 10
 
 Verdict = tuple[bool, float]  # the gold label, and the probability of "answerable"
@@ -56,13 +54,18 @@ def _sign(answerable: bool) -> str:
     return "+" if answerable else "-"
 
 
-def sounds_like_fallback(text: str) -> bool:
-    return bool(_IGNORANCE.search(text.lower().replace("’", "'")))
-
-
 def auroc(verdicts: Sequence[Verdict]) -> float:
     gold, probabilities = zip(*verdicts, strict=True)
     return float(roc_auc_score(gold, probabilities)) if len(set(gold)) == 2 else math.nan
+
+
+def macro_auroc(items: Sequence[tuple[object, Verdict]]) -> float:
+    """The mean AUROC within each group, which knowing the common groups cannot raise."""
+    groups = defaultdict(list)
+    for group, verdict in items:
+        groups[group].append(verdict)
+    mixed = [each for each in groups.values() if len({truth for truth, _ in each}) == 2]
+    return fmean(map(auroc, mixed)) if mixed else 0.5
 
 
 def calibration_error(verdicts: Sequence[Verdict]) -> float:

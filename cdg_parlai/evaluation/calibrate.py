@@ -10,21 +10,18 @@ from parlai.core.params import ParlaiParser
 from parlai.core.script import ParlaiScript
 from tqdm import tqdm
 
-from cdg_parlai.agents.saved import check_model_file, owning_model, read_defaults, write_companions
-from cdg_parlai.agents.verdict import VerdictAgent
-from cdg_parlai.compat.flags import check_range
+from cdg_parlai.compat.models import check_model_file
+from cdg_parlai.compat.survey import whole_turns
 from cdg_parlai.core.digests import file_digest
+from cdg_parlai.core.errors import CdgError
+from cdg_parlai.core.exchange import Replier
+from cdg_parlai.core.model_files import owning_model, read_defaults, write_companions
 from cdg_parlai.core.saving import replacing
-from cdg_parlai.errors import CdgError
+from cdg_parlai.core.settings import check_range
 from cdg_parlai.evaluation.answerability import Verdict
+from cdg_parlai.evaluation.replies import Question
 from cdg_parlai.evaluation.thresholds import choose, operating_points
-from cdg_parlai.tasks.survey import whole_turns
-
-# The threshold, and the settings without which it would mean something else.
-_CALIBRATION = (
-    *("answerable_threshold", "control_decoding", "answer_small_talk", "passages"),
-    *("knowledge_truncate", "text_truncate", "history_size"),
-)
+from cdg_parlai.methods.fallback_method import VerdictMethod
 
 
 class Calibrate(ParlaiScript):
@@ -61,19 +58,19 @@ class Calibrate(ParlaiScript):
         with owning_model(path):
             weights = file_digest(opt["model_file"])
             _check_target(path, weights)
-            agent = create_agent(opt)
-            if not isinstance(agent, VerdictAgent):
+            replier = getattr(create_agent(opt), "replier", None)
+            if not (replier and isinstance(settings := replier.settings, VerdictMethod)):
                 raise CdgError(f"{opt['model_file']} is not a cdg_parlai:fallback model")
-            if agent.opt["control_decoding"] != "bottleneck":
+            if settings.control_decoding != "bottleneck":
                 raise CdgError("this model ignores a threshold; add --control-decoding bottleneck")
-            verdicts = _verdicts(opt, agent)
+            verdicts = _verdicts(opt, replier, settings.silent())
             point = choose(operating_points(verdicts), opt["max_refused"], opt["max_answered"])
             if point is None:
                 raise CdgError(
                     "no threshold meets these limits; raise --max-refused or --max-answered"
                 )
-            agent.opt["answerable_threshold"] = point.threshold
-            _save(opt["model_file"], weights, path, {key: agent.opt[key] for key in _CALIBRATION})
+            calibration = settings.changed(answerable_threshold=point.threshold).calibration()
+            _save(opt["model_file"], weights, path, calibration)
         print(
             f"On {len(verdicts)} validation turns, --answerable-threshold {point.threshold:.4f} "
             f"refuses {point.refused:.1%} of the answerable ones and answers {point.answered:.1%} "
@@ -83,8 +80,8 @@ class Calibrate(ParlaiScript):
 
 
 def _check(opt: Opt) -> None:
-    check_range(opt, "max_refused", 0, 1)
-    check_range(opt, "max_answered", 0, 1)
+    check_range("max_refused", opt["max_refused"], 0, 1)
+    check_range("max_answered", opt["max_answered"], 0, 1)
     if not opt["model_file"]:
         raise CdgError("name the model to calibrate with --model-file")
     if not opt["datatype"].startswith("valid"):
@@ -112,14 +109,16 @@ def _save(model: str, weights: str, path: str, calibration: dict[str, Any]) -> N
             shutil.copyfileobj(original, copy)
 
 
-def _verdicts(opt: Opt, agent: VerdictAgent) -> list[Verdict]:
+def _verdicts(opt: Opt, replier: Replier, settings: VerdictMethod) -> list[Verdict]:
     messages = list(whole_turns(opt))
     messages = messages[: opt["num_examples"]] if opt["num_examples"] > 0 else messages
     gold = [message.get("answerable") for message in messages]
     if set(gold) != {True, False}:
         raise CdgError(f'every turn of {opt["task"]} needs "answerable", some true and some false')
-    agent.opt["verdict_only"], probabilities = True, []
-    for start in tqdm(range(0, len(messages), opt["batchsize"]), desc="judging", unit="batch"):
-        turns = [agent.clone().observe(each) for each in messages[start : start + opt["batchsize"]]]
-        probabilities += [reply["answerable_prob"] for reply in agent.batch_act(turns)]
+    requests, size = [Question.of(each, None).request() for each in messages], opt["batchsize"]
+    probabilities = [
+        reply.answerable_prob or 0.0
+        for start in tqdm(range(0, len(requests), size), desc="judging", unit="batch")
+        for reply in replier.reply(requests[start : start + size], settings)
+    ]
     return list(zip(gold, probabilities, strict=True))

@@ -7,13 +7,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from cdg_parlai.attributes import Value
-from cdg_parlai.errors import CdgError
+from cdg_parlai.core.attributes import Value
+from cdg_parlai.core.errors import CdgError
+from cdg_parlai.engine.backbones import pretrained
+from cdg_parlai.engine.hardware import choose_device
+from cdg_parlai.engine.text.reading import Reading
 from cdg_parlai.evaluation.measure import Measure, Score
 from cdg_parlai.evaluation.replies import Question, Reply
-from cdg_parlai.modeling import pretrained
-from cdg_parlai.modeling.hardware import choose_device
-from cdg_parlai.modeling.reading import Reading
 
 _MAX_TOKENS = 480
 _MASK = "_"

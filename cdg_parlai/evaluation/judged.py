@@ -2,72 +2,73 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any, ClassVar
 
-from parlai.core.agents import create_agent
+from parlai.core.build_data import modelzoo_path
 from parlai.core.opt import Opt
-from parlai.core.params import ParlaiParser
 
-from cdg_parlai.agents.saved import check_model_file
-from cdg_parlai.attributes import Attributes
-from cdg_parlai.compat.flags import flag
-from cdg_parlai.compat.opt_files import never_unpickling
+from cdg_parlai.compat.models import check_model_file
 from cdg_parlai.compat.presets import preset_files
+from cdg_parlai.core.attributes import Attributes
 from cdg_parlai.core.digests import file_digest
-from cdg_parlai.errors import CdgError
+from cdg_parlai.core.errors import CdgError
+from cdg_parlai.core.settings import flag
+from cdg_parlai.engine.checkpoint import Checkpoint
 from cdg_parlai.evaluation.measure import Measure, Score
 from cdg_parlai.evaluation.replies import Question, Reply
-
-
-@never_unpickling()
-def load_agent(opt: Opt, arguments: Sequence[str]) -> Any:
-    """An agent from its own command line, with the datapath and the device of `opt`."""
-    common = ["--datapath", opt["datapath"], "--datatype", "test", "--loglevel", opt["loglevel"]]
-    common += ["--no-cuda"] if opt.get("no_cuda") else []
-    parsed = ParlaiParser(add_model_args=True).parse_args([*arguments, *common])
-    if parsed["model_file"] and not Path(parsed["model_file"]).is_file():
-        raise CdgError(f"{parsed['model_file']} does not exist; name a trained model's file")
-    return create_agent(parsed)
+from cdg_parlai.methods.catalogue import load_model, method_named, open_model
+from cdg_parlai.methods.judge import ENCODER_TOKENS
 
 
 class _Judged(Measure):
     KEY: ClassVar[str]  # of the flag that names the judge
-    AGENT: ClassVar[str]
+    METHOD: ClassVar[str]
 
     @cached_property
-    def agent(self) -> Any:
-        name = self.opt[self.KEY]
-        source = ["-o" if name in preset_files() else "-mf", name]
-        if name not in preset_files():
-            check_model_file(name, self.opt["datapath"])
+    def _file(self) -> str | None:
+        """None for a preset, which has no weights."""
+        if (name := self.opt[self.KEY]) in preset_files():
+            return None
+        check_model_file(name, self.opt["datapath"])
+        return modelzoo_path(self.opt["datapath"], name)
+
+    @cached_property
+    def judge(self) -> Any:
+        name, file = self.opt[self.KEY], self._file
+        preset = {} if file else Opt.load_init(name)
+        kind = Checkpoint.peek(file).agent if file else preset.get("model", "").partition(":")[2]
+        if kind != self.METHOD:
+            raise CdgError(f"{flag(self.KEY)} {name} should be a cdg_parlai:{self.METHOD} model")
         # In bf16 a score would depend on its batch and on the hardware.
-        agent = load_agent(self.opt, [*source, "--dtype", "fp32", "--label-truncate", "512"])
-        if agent.getID() != self.AGENT:
-            raise CdgError(f"{flag(self.KEY)} {name} should be a cdg_parlai:{self.AGENT} model")
-        return agent
+        given = {
+            "dtype": "fp32",
+            "label_truncate": ENCODER_TOKENS,
+            "no_cuda": bool(self.opt.get("no_cuda")),
+        }
+        if file:
+            return load_model(*open_model(file, **given), file)
+        return load_model(method_named(kind).of(preset | given))
 
     @cached_property
     def signature(self) -> str:
-        file = self.agent.opt["model_file"]
-        return f"{self.AGENT}:{file_digest(file) if file else self.opt[self.KEY]}"
+        return f"{self.METHOD}:{file_digest(self._file) if self._file else self.opt[self.KEY]}"
 
     def known(self, attributes: Attributes) -> Attributes:
         try:
-            return attributes and self.agent.resolve(attributes)
+            return attributes and self.judge.schema.resolve(attributes)
         except CdgError as error:
             raise CdgError(f"{flag(self.KEY)} {self.opt[self.KEY]}: {error}") from error
 
 
 class Accuracy(_Judged):
-    KEY, AGENT = "judge_model", "classifier"
+    KEY, METHOD = "judge_model", "classifier"
 
     def names(self, question: Question) -> list[str]:
         names = self.known({**question.discrete})
         return [f"{name}_{kind}" for name in names for kind in ("acc", "macro_acc")]
 
     def compute(self, replies: Sequence[Reply]) -> list[list[Score]]:
-        judged = self.agent.assess([(reply.text, {}) for reply in replies])
+        judged = self.judge.assess([(reply.text, {}) for reply in replies])
         return [
             [
                 Score(float(fields["predicted"][name] == value), group, fields["predicted"][name])
@@ -79,11 +80,11 @@ class Accuracy(_Judged):
 
 
 class MaeScore(_Judged):
-    KEY, AGENT = "mae_model", "mae"
+    KEY, METHOD = "mae_model", "mae"
 
     def names(self, question: Question) -> list[str]:
         return [f"{name}_mae" for name in self.known(question.attributes)]
 
     def compute(self, replies: Sequence[Reply]) -> list[list[Score]]:
-        judged = self.agent.assess([(reply.text, reply.question.attributes) for reply in replies])
+        judged = self.judge.assess([(reply.text, reply.question.attributes) for reply in replies])
         return [list(map(Score, fields["scores"].values())) for fields in judged]

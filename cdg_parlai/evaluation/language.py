@@ -6,15 +6,14 @@ from functools import cache, cached_property
 import torch
 from parlai.core.opt import Opt
 
-from cdg_parlai.compat.text import MAX_CHARACTERS_PER_TOKEN
+from cdg_parlai.engine.backbones.backbone import Backbone
+from cdg_parlai.engine.backbones.causal import load_backbone, load_tokenizer
+from cdg_parlai.engine.hardware import choose_device
+from cdg_parlai.engine.layout import Segment
+from cdg_parlai.engine.likelihood import Span, score_spans
+from cdg_parlai.engine.text.vocabulary import MAX_CHARACTERS_PER_TOKEN, Vocabulary
 from cdg_parlai.evaluation.measure import Measure, Score
 from cdg_parlai.evaluation.replies import Question, Reply
-from cdg_parlai.modeling.backbone import Backbone
-from cdg_parlai.modeling.causal import load_backbone, load_tokenizer
-from cdg_parlai.modeling.hardware import choose_device
-from cdg_parlai.modeling.layout import Segment
-from cdg_parlai.modeling.likelihood import Span, score_spans
-from cdg_parlai.modeling.vocabulary import Vocabulary
 
 _CONTEXT_TOKENS, _REPLY_TOKENS = 48, 512
 _REPLIES_PER_PASS = 24

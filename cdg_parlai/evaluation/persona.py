@@ -8,13 +8,13 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
-from cdg_parlai.errors import CdgError
+from cdg_parlai.core.errors import CdgError
+from cdg_parlai.engine.backbones import pretrained
+from cdg_parlai.engine.hardware import choose_device
+from cdg_parlai.engine.text.pooling import POOLINGS, pooling_of
+from cdg_parlai.engine.text.reading import Reading, by_length
 from cdg_parlai.evaluation.measure import Measure, Score
 from cdg_parlai.evaluation.replies import Question, Reply
-from cdg_parlai.modeling import pretrained
-from cdg_parlai.modeling.hardware import choose_device
-from cdg_parlai.modeling.pooling import POOLINGS, pooling_of
-from cdg_parlai.modeling.reading import Reading, by_length
 
 _MAX_TOKENS = 512
 _TOKENS_PER_PASS = 2048

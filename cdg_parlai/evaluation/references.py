@@ -7,8 +7,8 @@ import nltk
 import parlai
 from parlai.core.metrics import BleuMetric, F1Metric
 
-from cdg_parlai.errors import CdgError
-from cdg_parlai.evaluation.answerability import sounds_like_fallback
+from cdg_parlai.core.errors import CdgError
+from cdg_parlai.core.ignorance import sounds_like_fallback
 from cdg_parlai.evaluation.measure import Measure, Score
 from cdg_parlai.evaluation.replies import Question, Reply
 

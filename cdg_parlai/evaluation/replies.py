@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from parlai.core.message import Message
 
-from cdg_parlai.attributes import Attributes, Value, normalise
+from cdg_parlai.core.attributes import Attributes, Value, normalise
+from cdg_parlai.core.exchange import Request, spoken_lines
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,11 @@ class Question:
             turn.get("knowledge"),
             turn.get("answerable"),
         )
+
+    def request(self, seed: int | None = None) -> Request:
+        """What a system may see of it."""
+        turns = tuple(spoken_lines("\n".join(self.history)))
+        return Request(turns, self.attributes, self.knowledge, seed=seed)
 
     @property
     def attributes(self) -> Attributes:

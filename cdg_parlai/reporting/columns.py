@@ -6,7 +6,7 @@ from typing import Any
 
 from scipy.stats import binomtest
 
-from cdg_parlai.modeling.checkpoint import Checkpoint
+from cdg_parlai.engine.checkpoint import Checkpoint
 from cdg_parlai.reporting.experiments import Column
 from cdg_parlai.reporting.page import shown
 

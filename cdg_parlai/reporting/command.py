@@ -11,11 +11,12 @@ from parlai.core.script import ParlaiScript
 from parlai.utils import logging
 
 from cdg_parlai import __version__
-from cdg_parlai.compat.flags import check_range, flag, given, honour_equals_form
+from cdg_parlai.compat.flags import given, honour_equals_form
 from cdg_parlai.compat.model_task import adopt_first_task, other_split
 from cdg_parlai.core.digests import file_digest
+from cdg_parlai.core.errors import CdgError
 from cdg_parlai.core.saving import owning, write_text
-from cdg_parlai.errors import CdgError
+from cdg_parlai.core.settings import check_range, flag
 from cdg_parlai.evaluation.agreement import agreement
 from cdg_parlai.evaluation.control import MEASURES, add_judge_flags, asked_measures
 from cdg_parlai.evaluation.guards import Parroting
@@ -85,8 +86,8 @@ class Report(ParlaiScript):
 
 
 def _check(opt: Opt) -> None:
-    check_range(opt, "grid_contexts", 0)
-    check_range(opt, "batchsize", 1)
+    check_range("grid_contexts", opt["grid_contexts"], 0)
+    check_range("batchsize", opt["batchsize"], 1)
     if unknown := _metrics(opt) - set(_METRICS):
         raise CdgError(f"--metrics {min(unknown)} is unknown; choose among {', '.join(_METRICS)}")
     if not opt["datatype"].startswith(("valid", "test")):

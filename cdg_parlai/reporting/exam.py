@@ -9,11 +9,11 @@ from itertools import islice, product
 
 from parlai.core.opt import Opt
 
-from cdg_parlai.attributes import Attributes, Schema
 from cdg_parlai.compat.model_task import TRAINING_ONLY, task_of
-from cdg_parlai.errors import CdgError
+from cdg_parlai.compat.survey import Survey, whole_turns
+from cdg_parlai.core.attributes import Attributes, Schema
+from cdg_parlai.core.errors import CdgError
 from cdg_parlai.evaluation.replies import Question
-from cdg_parlai.tasks.survey import Survey, whole_turns
 
 MAX_COMBINATIONS = 500
 

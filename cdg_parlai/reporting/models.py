@@ -11,29 +11,28 @@ from typing import Any
 
 import torch
 from parlai.core.build_data import modelzoo_path
-from parlai.core.message import Message
 from parlai.core.opt import Opt
 from sklearn.decomposition import PCA
 from tqdm import tqdm
 
 import cdg_parlai
-from cdg_parlai.agents.decoder import DECODING_FLAGS
-from cdg_parlai.attributes import Attributes
-from cdg_parlai.compat.flags import flag
+from cdg_parlai.agents.judge import JudgeAgent
+from cdg_parlai.agents.messages import StockReplier
+from cdg_parlai.compat.models import load_agent
+from cdg_parlai.core.attributes import Attributes
 from cdg_parlai.core.digests import digest, file_digest, path_digest
+from cdg_parlai.core.errors import CdgError
+from cdg_parlai.core.exchange import Replier
 from cdg_parlai.core.saving import writing
-from cdg_parlai.errors import CdgError
-from cdg_parlai.evaluation.judged import load_agent
+from cdg_parlai.core.settings import Role, flag
+from cdg_parlai.engine.decoding.decoder import DecodingSettings
 from cdg_parlai.evaluation.replies import Question, Reply
+from cdg_parlai.methods.dcg import Dcg
+from cdg_parlai.replying.speaker import Speaker
 from cdg_parlai.reporting.rows import question_row
 
-_DECODING = (
-    *DECODING_FLAGS,
-    *("beam_block_list_filename", "label_truncate", "text_truncate", "seed", "guidance"),
-    *("guidance_contrast", "guidance_plausibility", "guidance_scales"),
-    *("control_decoding", "answerable_threshold", "answer_small_talk"),
-)
-
+# Those of ParlAI's own agents.
+_STOCK_DECODING = (*DecodingSettings.rules(), "label_truncate", "text_truncate", "seed")
 _FILES = re.compile(r".*_(file|filename|model)|.*backbone")
 # Every other setting counts as shaping a reply, so that a new one cannot be forgotten.
 _PLACES = re.compile(r".*path|parlai_home|(model|dict)_file|starttime|override|loglevel|no_cuda")
@@ -47,18 +46,21 @@ class Model:
         words = [spec] if Path(spec).is_file() else shlex.split(spec)
         self.agent = load_agent(opt, ["--model-file", *words])
         settings = self.agent.opt
-        if not hasattr(self.agent, "batch_act") or hasattr(self.agent, "assess"):
+        if not hasattr(self.agent, "batch_act") or isinstance(self.agent, JudgeAgent):
             raise CdgError(f"--models {spec} should be a Torch agent that writes replies")
-        keys = [*_DECODING, *getattr(self.agent, "KNOBS", ())]
+        self.speaker: Speaker | None = getattr(self.agent, "replier", None)
+        self.replier: Replier = self.speaker or StockReplier(self.agent)
+        own = self.speaker and self.speaker.settings
+        keys = ["seed", *own.names(Role.INPUT, Role.REPLY)] if own else _STOCK_DECODING
         self.decoding = {flag(key): settings[key] for key in keys if key in settings}
-        self.decoding["--dtype"] = str(getattr(self.agent, "dtype", "")).removeprefix("torch.")
+        self.decoding["--dtype"] = str(own.precision if own else "").removeprefix("torch.")
         self.files = digest(_named_files(settings))
         shaping = {k: v for k, v in settings.items() if not _PLACES.fullmatch(k)}
         self.identity = digest([shaping, self.decoding, self.files])
 
     @property
     def training_data(self) -> dict[str, Any]:
-        return getattr(self.agent, "training_data", {})
+        return getattr(self.agent, "training_data", None) or {}
 
     def replies(self, questions: Sequence[Question], folder: Path, batch_size: int) -> list[Reply]:
         path = folder / f"{self._cache_key(batch_size)}.jsonl"
@@ -69,7 +71,6 @@ class Model:
         with tqdm(desc=self.spec, total=len(missing), delay=3) as progress:
             for start in range(0, len(missing), batch_size):
                 batch = dict(missing[start : start + batch_size])
-                self._reseed(int(digest([self.agent.opt.get("seed"), *batch])[:8], 16))
                 new = dict(zip(batch, self.answer(list(batch.values())), strict=True))
                 _append_to_cache(path, new)
                 known |= new
@@ -81,32 +82,23 @@ class Model:
         modules = (inspect.getmodule(kind) for kind in type(self.agent).__mro__)
         sources = {file for each in modules if (file := getattr(each, "__file__", None))}
         code = [path_digest(cdg_parlai.__path__[0], "*.py"), *map(file_digest, sorted(sources))]
-        device = getattr(self.agent, "device", None)
+        device = self.speaker and self.speaker.settings.device
         return digest([self.identity, code, torch.__version__, device, batch_size])
-
-    def _reseed(self, seed: int) -> None:
-        """By the batch's own turns, so that a resumed report samples as an unbroken one does."""
-        getattr(self.agent, "reseed", torch.manual_seed)(seed)
 
     def answer(self, questions: Sequence[Question]) -> list[list[Any]]:
         """Each text, verdict and probability, in one batch and with no cache."""
-        turns = [
-            Message(question_row(each), text="\n".join(each.history), episode_done=True)
-            for each in questions
-        ]
-        replies = self.agent.batch_act([self.agent.clone().observe(turn) for turn in turns])
-        return [
-            [reply.get("text") or "", reply.get("answerable"), reply.get("answerable_prob")]
-            for reply in replies
-        ]
+        # Seeded by the turns, so that a resumed report samples as an unbroken one does.
+        seeds = (digest([self.agent.opt.get("seed"), question_row(each)]) for each in questions)
+        requests = [q.request(int(seed[:8], 16)) for q, seed in zip(questions, seeds, strict=True)]
+        return [[r.text, r.answerable, r.answerable_prob] for r in self.replier.reply(requests)]
 
     @torch.no_grad()
     def prompt_map(self, combinations: Sequence[Attributes]) -> list[list[float]]:
         """The first two principal components of each combination's mean attribute prompt."""
-        model = getattr(self.agent, "model", None)
-        if model is None or not hasattr(model, "conditioner") or len(combinations) < 3:
+        model = self.speaker and self.speaker.model
+        if not isinstance(model, Dcg) or len(combinations) < 3:
             return []
-        prompts = [model.conditioner(model.backbone, self.agent.resolve(c)) for c in combinations]
+        prompts = [model.conditioner(model.backbone, model.schema.resolve(c)) for c in combinations]
         if not all(map(len, prompts)):
             return []
         means = torch.stack([prompt.mean(dim=0) for prompt in prompts]).cpu().numpy()

@@ -7,7 +7,7 @@ from typing import Any
 
 from sklearn.calibration import calibration_curve
 
-from cdg_parlai.attributes import Attributes
+from cdg_parlai.core.attributes import Attributes
 from cdg_parlai.evaluation.measure import Scores
 from cdg_parlai.evaluation.replies import Reply
 from cdg_parlai.evaluation.thresholds import operating_points

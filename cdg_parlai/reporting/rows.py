@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from cdg_parlai.attributes import normalise
+from cdg_parlai.core.attributes import normalise
+from cdg_parlai.core.errors import CdgError
 from cdg_parlai.core.saving import replacing
-from cdg_parlai.errors import CdgError
+from cdg_parlai.core.text_files import read_text
 from cdg_parlai.evaluation.replies import Question, Reply
 from cdg_parlai.reporting.exam import Exam
-from cdg_parlai.text_files import read_text
 
 VERSION = 1
 _EXAMPLE = '{"history": ["Hi!"], "response": "Hello.", "attributes": {"act": "inform"}}'

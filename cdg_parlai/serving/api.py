@@ -9,25 +9,24 @@ from parlai.core.agents import create_agent
 from parlai.core.params import ParlaiParser
 from parlai.utils import logging
 
-from cdg_parlai.agents.base import BaseAgent
-from cdg_parlai.agents.saved import check_model_file
-from cdg_parlai.agents.verdict import VerdictAgent
-from cdg_parlai.attributes import normalise
-from cdg_parlai.errors import CdgError
-from cdg_parlai.serving.turns import History, Reply, as_turn, reply_to
+from cdg_parlai.compat.models import check_model_file
+from cdg_parlai.core.attributes import normalise
+from cdg_parlai.core.errors import CdgError
+from cdg_parlai.core.exchange import History, Reply, Request
+from cdg_parlai.methods.judge import Judge
+from cdg_parlai.replying.speaker import Speaker
 
 
 class Model:
     """A trained model. It keeps no conversation, and threads take turns at it."""
 
-    def __init__(self, agent: BaseAgent) -> None:
-        self.agent = agent
-        self._lock = Lock()
+    def __init__(self, core: Speaker | Judge, name: str) -> None:
+        self._core, self._name, self._lock = core, name, Lock()
 
     @property
     def attributes(self) -> dict[str, list[str] | None]:
         """Each attribute's values, or None where it is free text."""
-        return dict(self.agent.schema.values)
+        return dict(self._core.schema.values)
 
     def reply(
         self,
@@ -35,22 +34,24 @@ class Model:
         attributes: Mapping[str, Any] | None = None,
         knowledge: str | None = None,
     ) -> Reply:
+        if not isinstance(self._core, Speaker):
+            raise CdgError(f"a reply needs a dcg or fallback model, and this is a {self._name}")
         with self._lock:
-            return reply_to(self.agent, [as_turn(history, attributes, knowledge)])[0]
+            return self._core.reply([Request.of(history, attributes, knowledge)])[0]
 
     def verdict(self, history: History, knowledge: str | None = None) -> Reply:
         """Whether the knowledge can answer, without the cost of writing a text."""
-        if not isinstance(self.agent, VerdictAgent):
-            raise CdgError(f"a verdict needs a fallback model, and this is a {self.agent.NAME}")
+        if not (isinstance(self._core, Speaker) and (silent := self._core.settings.silent())):
+            raise CdgError(f"a verdict needs a fallback model, and this is a {self._name}")
         with self._lock:
-            return reply_to(self.agent, [as_turn(history, None, knowledge)], verdict_only=True)[0]
+            return self._core.reply([Request.of(history, None, knowledge)], silent)[0]
 
     def score(self, text: str, attributes: Mapping[str, Any]) -> dict[str, float]:
         """For each of `attributes`, the probability that `text` has it."""
-        if not hasattr(self.agent, "assess"):
-            raise CdgError(f"a score needs a mae or classifier, and this is a {self.agent.NAME}")
+        if not isinstance(self._core, Judge):
+            raise CdgError(f"a score needs a mae or classifier, and this is a {self._name}")
         with self._lock:
-            return self.agent.assess([(text, normalise(attributes))])[0]["scores"]
+            return self._core.assess([(text, normalise(attributes))])[0]["scores"]
 
 
 def load(model_file: str | Path, **flags: Any) -> Model:
@@ -64,4 +65,5 @@ def load(model_file: str | Path, **flags: Any) -> Model:
     except KeyError as error:
         raise CdgError(f"{model_file} has no flag {error}") from error
     logging.set_log_level(opt["loglevel"].upper())  # only ParlAI's scripts do it
-    return Model(create_agent(opt))
+    agent = create_agent(opt)
+    return Model(getattr(agent, "replier", agent.model), agent.NAME)

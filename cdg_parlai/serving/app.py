@@ -11,13 +11,13 @@ from typing import Any
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.responses import FileResponse, JSONResponse, StreamingResponse
-from parlai.core.message import Message
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.staticfiles import StaticFiles
 
-from cdg_parlai.agents.generator import GeneratorAgent
-from cdg_parlai.agents.verdict import VerdictAgent
+from cdg_parlai.methods.fallback_method import VerdictMethod
+from cdg_parlai.replying.grounding import Grounder
+from cdg_parlai.replying.speaker import Speaker
 from cdg_parlai.serving import limits
 from cdg_parlai.serving.completions import Completion
 from cdg_parlai.serving.limits import Refusal
@@ -28,8 +28,8 @@ _PAGE = Path(__file__).with_name("page")
 _POLICY = "default-src 'self'; img-src data:; frame-ancestors 'none'"
 
 
-def create_app(agent: GeneratorAgent, name: str, api_key: str | None) -> FastAPI:
-    worker = Worker(agent)
+def create_app(speaker: Speaker, name: str, api_key: str | None) -> FastAPI:
+    worker = Worker(speaker)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -40,7 +40,7 @@ def create_app(agent: GeneratorAgent, name: str, api_key: str | None) -> FastAPI
         _admit(request, api_key)
 
     app = FastAPI(lifespan=lifespan, openapi_url=None)  # its docs page loads scripts from elsewhere
-    app.include_router(_api(agent, name, worker), prefix="/v1", dependencies=[Depends(admit)])
+    app.include_router(_api(speaker, name, worker), prefix="/v1", dependencies=[Depends(admit)])
     app.mount("/page", StaticFiles(directory=_PAGE))
     app.add_exception_handler(Refusal, _refuse)
     app.add_exception_handler(HTTPException, _refuse)
@@ -63,8 +63,8 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _api(agent: GeneratorAgent, name: str, worker: Worker) -> APIRouter:
-    router, card = APIRouter(), _card(agent, name)
+def _api(speaker: Speaker, name: str, worker: Worker) -> APIRouter:
+    router, card = APIRouter(), _card(speaker, name)
     watching: set[asyncio.Task[None]] = set()  # the loop holds its tasks only weakly
 
     @router.get("/models")
@@ -80,12 +80,13 @@ def _api(agent: GeneratorAgent, name: str, worker: Worker) -> APIRouter:
     @router.post("/chat/completions")
     async def complete(request: Request) -> Response:
         chat = ChatRequest.read(await _body(request))
-        most = chat.max_completion_tokens or chat.max_tokens or agent.label_truncate
-        job = Job(chat.turn(agent), chat.decoding, min(most, agent.label_truncate))
+        limit = card["limits"]["reply_tokens"]
+        most = min(chat.max_completion_tokens or chat.max_tokens or limit, limit)
+        job = Job(chat.request(speaker), speaker.settings.changed(**chat.decoding), most)
         worker.submit(job)
         watching.add(task := asyncio.create_task(_abandon_when_gone(request, job)))
         task.add_done_callback(watching.discard)
-        completion = Completion(job, name, agent.vocabulary)
+        completion = Completion(job, name, speaker.model.vocabulary)
         if not chat.stream:
             return JSONResponse(await completion.whole())
         with_usage = bool((chat.stream_options or {}).get("include_usage"))
@@ -94,16 +95,20 @@ def _api(agent: GeneratorAgent, name: str, worker: Worker) -> APIRouter:
     return router
 
 
-def _card(agent: GeneratorAgent, name: str) -> dict[str, Any]:
+def _card(speaker: Speaker, name: str) -> dict[str, Any]:
     card = {"id": name, "object": "model", "created": int(time.time()), "owned_by": "cdg_parlai"}
+    schema, settings = speaker.schema, speaker.settings
     card |= {
-        "attributes": agent.schema.values,
-        "default_attributes": agent.attributes_of(Message()),
+        "attributes": schema.values,
+        "default_attributes": schema.asked(settings.attributes, {}),
     }
-    card["limits"] = {"messages": limits.MESSAGES, "reply_tokens": agent.label_truncate}
-    if isinstance(agent, VerdictAgent):
-        card["answerable_threshold"] = agent.opt["answerable_threshold"]
-        card["passages"] = len(agent.library.passages) if agent.library else 0
+    card["limits"] = {
+        "messages": limits.MESSAGES,
+        "reply_tokens": settings.reply_limit(speaker.model),
+    }
+    if isinstance(speaker, Grounder) and isinstance(settings, VerdictMethod):
+        card["answerable_threshold"] = settings.answerable_threshold
+        card["passages"] = len(speaker.retriever or ())
     return card
 
 

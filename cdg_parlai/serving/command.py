@@ -11,9 +11,9 @@ from parlai.core.params import ParlaiParser
 from parlai.core.script import ParlaiScript
 
 from cdg_parlai.agents.generator import GeneratorAgent
-from cdg_parlai.agents.saved import check_model_file
-from cdg_parlai.compat.flags import check_range
-from cdg_parlai.errors import CdgError
+from cdg_parlai.compat.models import check_model_file
+from cdg_parlai.core.errors import CdgError
+from cdg_parlai.core.settings import check_range
 from cdg_parlai.serving.app import create_app, is_loopback
 
 _SHUTDOWN_SECONDS = 5
@@ -40,13 +40,13 @@ class Serve(ParlaiScript):
             raise CdgError("name the model to serve, as in -mf zoo:cdg_parlai/dailydialog/model")
         if not (api_key or is_loopback(opt["host"])):
             raise CdgError(f"--host {opt['host']} is open to others; set --api-key or $CDG_API_KEY")
-        check_range(opt, "port", 0, 65535)
+        check_range("port", opt["port"], 0, 65535)
         check_model_file(opt["model_file"], opt["datapath"])
         with _listen(opt["host"], opt["port"]) as listener:
             agent = create_agent(opt, requireModelExists=True)
             if not isinstance(agent, GeneratorAgent):
                 raise CdgError(f"{opt['model_file']} should be a dcg or fallback model")
-            app = create_app(agent, _name(Path(opt["model_file"])), api_key)
+            app = create_app(agent.replier, _name(Path(opt["model_file"])), api_key)
             host = f"[{opt['host']}]" if ":" in opt["host"] else opt["host"]
             print(f"Chat at http://{host}:{listener.getsockname()[1]}/", flush=True)
             config = uvicorn.Config(

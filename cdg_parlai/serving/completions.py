@@ -6,9 +6,9 @@ import uuid
 from collections.abc import AsyncIterator
 from typing import Any
 
-from cdg_parlai.modeling.vocabulary import Vocabulary
+from cdg_parlai.core.exchange import Reply
+from cdg_parlai.engine.text.vocabulary import Vocabulary
 from cdg_parlai.serving.limits import Refusal
-from cdg_parlai.serving.turns import Reply
 from cdg_parlai.serving.worker import Job
 
 
@@ -27,7 +27,7 @@ class Completion:
         message = {"role": "assistant", "content": reply.text}
         choice = {"index": 0, "message": message, "finish_reason": self._finish_reason}
         body = {"object": "chat.completion", "choices": [choice], "usage": self._usage(reply)}
-        return self._head | body | _verdict(reply)
+        return self._head | body | reply.verdict
 
     async def stream(self, with_usage: bool) -> AsyncIterator[str]:
         try:
@@ -47,7 +47,7 @@ class Completion:
                 yield _delta({"content": text[sent:]})
                 sent = len(text)
         assert isinstance(event, Reply)
-        yield _delta({}, self._finish_reason) | _verdict(event)
+        yield _delta({}, self._finish_reason) | event.verdict
         if with_usage:
             yield {"choices": [], "usage": self._usage(event)}
 
@@ -56,16 +56,10 @@ class Completion:
         return "length" if self._job.is_cut_short else "stop"
 
     def _usage(self, reply: Reply) -> dict[str, int]:
-        asked, said = (
-            len(self._vocabulary.encode(t)) for t in (self._job.turn["text"], reply.text)
-        )
+        texts = "\n".join(self._job.request.history), reply.text
+        asked, said = (len(self._vocabulary.encode(text)) for text in texts)
         return {"prompt_tokens": asked, "completion_tokens": said, "total_tokens": asked + said}
 
 
 def _delta(delta: dict[str, str], finish_reason: str | None = None) -> dict[str, Any]:
     return {"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]}
-
-
-def _verdict(reply: Reply) -> dict[str, Any]:
-    fields = {name: value for name, value in vars(reply).items() if name != "text"}
-    return {} if reply.answerable is None else fields

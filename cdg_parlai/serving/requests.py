@@ -2,16 +2,15 @@
 
 from typing import Any
 
-from parlai.core.message import Message
 from pydantic import BaseModel, Field, ValidationError
 
-from cdg_parlai.agents.generator import GeneratorAgent
-from cdg_parlai.agents.grounded import GroundedAgent
-from cdg_parlai.errors import CdgError
-from cdg_parlai.messages import read_messages
+from cdg_parlai.core.errors import CdgError
+from cdg_parlai.core.exchange import Request
+from cdg_parlai.core.messages import read_messages
+from cdg_parlai.replying.grounding import Grounder
+from cdg_parlai.replying.speaker import Speaker
 from cdg_parlai.serving import limits
 from cdg_parlai.serving.limits import Refusal
-from cdg_parlai.serving.turns import as_turn
 
 # To ignore one of these would give the client something other than what it asked for.
 _UNSUPPORTED = ("tools", "functions", "logprobs", "logit_bias", "stop", "audio")
@@ -46,27 +45,27 @@ class ChatRequest(BaseModel, extra="allow"):
             raise _invalid("only text can be written; leave it out", "response_format")
         return request
 
-    def turn(self, agent: GeneratorAgent) -> Message:
+    def request(self, speaker: Speaker) -> Request:
         try:
             spoken = read_messages(self.messages)
         except CdgError as error:
             raise _invalid(str(error), "messages") from error
         if not spoken or spoken[-1].role != "user":
             raise _invalid("the last message should be the user's, and not empty", "messages")
-        if self.knowledge and not isinstance(agent, GroundedAgent):
+        if self.knowledge and not isinstance(speaker, Grounder):
             raise _invalid("only a fallback model reads knowledge", "knowledge")
-        turn = as_turn([each.text for each in spoken], self.attributes, self.knowledge)
+        request = Request.of([each.text for each in spoken], self.attributes, self.knowledge)
         try:
             if len(str(self.attributes)) > limits.ATTRIBUTE_CHARACTERS:
                 raise CdgError(f"the limit is {limits.ATTRIBUTE_CHARACTERS} characters")
-            agent.attributes_of(turn)
+            speaker.attributes(request, speaker.settings)
         except CdgError as error:
             raise _invalid(str(error), "attributes") from error
-        return turn
+        return request
 
     @property
     def decoding(self) -> dict[str, Any]:
-        """The agent's flags that the request overrides."""
+        """The settings that the request overrides."""
         if self.temperature is None and self.top_p is None:
             return {}
         if self.temperature is not None and self.temperature < 1e-3:

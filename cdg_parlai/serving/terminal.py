@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -9,11 +10,14 @@ from parlai.core.message import Message
 from parlai.core.opt import Opt
 from parlai.tasks.interactive.worlds import InteractiveWorld
 
-from cdg_parlai.agents.generator import GeneratorAgent
-from cdg_parlai.agents.grounded import GroundedAgent
-from cdg_parlai.attributes import Attributes, parse_attributes, write_attributes
-from cdg_parlai.errors import CdgError
-from cdg_parlai.serving.turns import as_turn, reply_to
+from cdg_parlai.agents.messages import as_fields
+from cdg_parlai.core.attributes import Attributes, parse_attributes, write_attributes
+from cdg_parlai.core.errors import CdgError
+from cdg_parlai.core.exchange import Reply, Request, spoken_lines
+from cdg_parlai.methods.fallback_method import VerdictMethod
+from cdg_parlai.replying.grounding import Grounder
+from cdg_parlai.replying.load import open_library
+from cdg_parlai.replying.speaker import Speaker
 
 _MOST_COMPARED = 24
 _HELP = """\
@@ -31,7 +35,8 @@ class ChatWorld(InteractiveWorld):
     def __init__(self, opt: Opt, agents: list[Any], shared: dict[str, Any] | None = None) -> None:
         super().__init__(opt, agents, shared)
         self._human, self._bot = self.agents
-        self._asked: list[str] = []  # the chat up to its last turn
+        self._asked: tuple[str, ...] = ()  # the chat up to its last turn
+        self._answered: tuple[str, ...] = ()  # the reply to that
         self._commands: dict[str, Callable[[str], str]] = {
             "/set": self._set,
             "/unset": self._unset,
@@ -41,27 +46,32 @@ class ChatWorld(InteractiveWorld):
             "/reset": self._start_again,
             "/help": lambda _: _HELP,
         }
-        if isinstance(self._bot, GeneratorAgent):
+        self._is_ours = hasattr(self._bot, "replier")
+        if self._is_ours:
+            self._speaker: Speaker = self._bot.replier
+            self._settings = self._speaker.settings
             print("Type /help for commands.")
 
     def parley(self) -> None:
-        if not isinstance(self._bot, GeneratorAgent):
+        if not self._is_ours:
             super().parley()
             return
         if not (turn := self._next_turn()):
             self.reset()
             self.finalize_episode()
             return
-        self._asked = self._bot.observe(turn)["full_text"].split("\n")
-        self.acts[:] = turn, (reply := self._bot.act())
-        self._human.observe(reply)
-        if reply.get("answerable_prob") is not None:
-            print(_describe_verdict(reply, self._bot.opt["answerable_threshold"]))
+        self._asked = (*self._asked, *self._answered, *spoken_lines(turn["text"]))
+        (reply,) = self._speaker.reply([Request(self._asked)], self._settings)
+        self._answered = () if self.opt.get("use_reply") == "none" else (reply.text,)
+        self.acts[:] = turn, Message(as_fields(reply), id=self._bot.getID(), episode_done=False)
+        self._human.observe(self.acts[1])
+        if isinstance(self._settings, VerdictMethod):
+            print(_describe_verdict(reply, self._settings.answerable_threshold))
         self.update_counters()
 
     def reset(self) -> None:
         super().reset()
-        self._asked = []
+        self._asked = self._answered = ()
 
     def _next_turn(self) -> Message | None:
         """Obeys commands until the user says something, or ends the chat."""
@@ -87,24 +97,26 @@ class ChatWorld(InteractiveWorld):
 
     @property
     def _attributes(self) -> Attributes:
-        return self._bot.attributes_of(Message())
+        return self._speaker.schema.asked(self._settings.attributes, {})
 
     def _with(self, text: str) -> Attributes:
-        return self._bot.resolve(self._attributes | parse_attributes(text.strip("\"' "), "/set"))
+        return self._speaker.schema.resolve(
+            self._attributes | parse_attributes(text.strip("\"' "), "/set")
+        )
 
     def _set(self, text: str) -> str:
-        self._bot.opt["attributes"] = write_attributes(self._with(text))
+        self._settings = self._settings.changed(attributes=write_attributes(self._with(text)))
         return self._list("")
 
     def _unset(self, text: str) -> str:
         names = self._names(text) or list(self._attributes)
         kept = {name: value for name, value in self._attributes.items() if name not in names}
-        self._bot.opt["attributes"] = write_attributes(kept)
+        self._settings = self._settings.changed(attributes=write_attributes(kept))
         return self._list("")
 
     def _list(self, _: str) -> str:
         lines, chosen = [], self._attributes
-        for name, values in self._bot.schema.values.items():
+        for name, values in self._speaker.schema.values.items():
             now = write_attributes({name: chosen[name]}) if name in chosen else f"{name} is not set"
             lines.append(f"{now}  ({', '.join(values) if values else 'sentences, joined by |'})")
         return "\n".join(lines) or "This model has no attributes."
@@ -116,14 +128,14 @@ class ChatWorld(InteractiveWorld):
             combinations = [self._with(each) for each in text.split(";") if each.strip()]
         else:
             combinations = self._grid(self._names(text))
-        turns = [as_turn(self._asked, each) for each in combinations]
+        requests = [Request(self._asked, each) for each in combinations]
         labels = list(map(write_attributes, combinations))
-        pairs = zip(labels, reply_to(self._bot, turns), strict=True)
+        pairs = zip(labels, self._speaker.reply(requests, self._settings), strict=True)
         return "\n".join(f"{label:>{max(map(len, labels))}}: {each.text}" for label, each in pairs)
 
     def _grid(self, names: list[str]) -> list[Attributes]:
-        known = self._bot.schema.values
-        values = {name: known[name] for name in names or known if known[name]}
+        known = self._speaker.schema.values
+        values = {name: own for name in names or known if (own := known[name])}
         if not values:
             raise CdgError(
                 "there are no values to vary; give combinations, as in /compare a=1; a=2"
@@ -131,30 +143,30 @@ class ChatWorld(InteractiveWorld):
         if (count := math.prod(map(len, values.values()))) > _MOST_COMPARED:
             raise CdgError(f"that is {count} combinations, over {_MOST_COMPARED}; name fewer")
         varied = (dict(zip(values, each, strict=True)) for each in product(*values.values()))
-        return [self._bot.resolve(self._attributes | each) for each in varied]
+        return [self._speaker.schema.resolve(self._attributes | each) for each in varied]
 
     def _names(self, text: str) -> list[str]:
         names = text.lower().replace(",", " ").split()
-        self._bot.schema.check_names(names)
+        self._speaker.schema.check_names(names)
         return names
 
     def _load_knowledge(self, path: str) -> str:
-        if not isinstance(self._bot, GroundedAgent):
+        if not isinstance(self._speaker, Grounder):
             raise CdgError("only a fallback model reads knowledge")
         if not path:
             raise CdgError("name a file or a folder, as in /knowledge notes.txt")
-        self._bot.load_knowledge(path.strip("\"'"))
-        assert self._bot.library
-        return f"Passages read: {len(self._bot.library.passages)}"
+        library = open_library(path.strip("\"'"))
+        self._speaker = replace(self._speaker, retriever=library)
+        return f"Passages read: {len(library)}"
 
     def _start_again(self, _: str) -> str:
         self.reset()
         return "A new chat begins."
 
 
-def _describe_verdict(reply: Message, threshold: float) -> str:
-    line = f"    answerable {reply['answerable_prob']:.2f}, threshold {threshold:.2f}"
-    if source := reply.get("source"):
+def _describe_verdict(reply: Reply, threshold: float) -> str:
+    line = f"    answerable {reply.answerable_prob:.2f}, threshold {threshold:.2f}"
+    if source := reply.source:
         line += f"; from {source['file']}, passage {source['number']}"
         line += f" ({source['section']})" if source["section"] else ""
     return line

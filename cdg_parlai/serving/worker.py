@@ -4,23 +4,22 @@ import asyncio
 import threading
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from typing import Any
+from dataclasses import replace
 
-from parlai.core.message import Message
 from parlai.utils import logging
 
-from cdg_parlai.agents.generator import GeneratorAgent
-from cdg_parlai.errors import CdgError
+from cdg_parlai.core.errors import CdgError
+from cdg_parlai.core.exchange import Replier, Reply, Request
+from cdg_parlai.core.settings import Settings
 from cdg_parlai.serving import limits
 from cdg_parlai.serving.limits import Refusal
-from cdg_parlai.serving.turns import Reply, reply_to
 
 
 class Job:
     """A turn, on its way from the event loop to the worker and back."""
 
-    def __init__(self, turn: Message, decoding: dict[str, Any], max_tokens: int) -> None:
-        self.turn, self.decoding = Message(turn, listener=self._hear), decoding
+    def __init__(self, request: Request, settings: Settings, max_tokens: int) -> None:
+        self.request, self.settings = replace(request, listener=self._hear), settings
         self.is_wanted, self.is_cut_short = True, False
         self._max_tokens = max_tokens
         self._loop = asyncio.get_running_loop()
@@ -49,8 +48,8 @@ class Job:
 
 
 class Worker:
-    def __init__(self, agent: GeneratorAgent) -> None:
-        self._agent = agent
+    def __init__(self, replier: Replier) -> None:
+        self._replier = replier
         self._waiting: list[Job] = []
         self._changed = threading.Condition()
         self._is_open = True
@@ -84,14 +83,14 @@ class Worker:
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or not self._is_open)
             wanted = [job for job in self._waiting if job.is_wanted]
-            jobs = [job for job in wanted if job.decoding == wanted[0].decoding][: limits.BATCH]
+            jobs = [job for job in wanted if job.settings == wanted[0].settings][: limits.BATCH]
             self._waiting = [job for job in wanted if job not in jobs]
             return jobs
 
     def _answer(self, jobs: list[Job]) -> None:
         results: list[Reply | Refusal]
         try:
-            results = [*reply_to(self._agent, [job.turn for job in jobs], **jobs[0].decoding)]
+            results = [*self._replier.reply([job.request for job in jobs], jobs[0].settings)]
         except CdgError as error:
             if len(jobs) > 1:  # one turn's fault is not its neighbours'
                 for job in jobs:

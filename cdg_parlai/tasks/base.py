@@ -12,8 +12,9 @@ from parlai.core.teachers import FixedDialogTeacher
 from parlai.utils.data import DatatypeHelper
 from parlai.utils.distributed import get_rank, num_workers
 
-from cdg_parlai.compat.flags import check_range, flag, is_training_script
-from cdg_parlai.errors import CdgError
+from cdg_parlai.compat.flags import is_training_script
+from cdg_parlai.core.errors import CdgError
+from cdg_parlai.core.settings import check_range, flag
 from cdg_parlai.evaluation.answerability import answerability_metrics
 from cdg_parlai.evaluation.control import add_judge_flags, asked_measures, control_metrics
 from cdg_parlai.evaluation.replies import Question, Reply
@@ -152,12 +153,12 @@ class AttributeTeacher(ExampleTeacher):
         mixed = shuffled(examples)
         if not self.training or "cdg_train_share" not in self.opt:
             return mixed
-        check_range(self.opt, "cdg_train_share", 0, 1)
+        check_range("cdg_train_share", self.opt["cdg_train_share"], 0, 1)
         return mixed[: round(len(mixed) * self.opt["cdg_train_share"])]
 
     def order_epoch(self, random: Random) -> list[int]:
         if "cdg_balance" in self.opt:
-            check_range(self.opt, "cdg_balance", 0, 1)
+            check_range("cdg_balance", self.opt["cdg_balance"], 0, 1)
         return epoch_order(self.examples, self.opt.get("cdg_balance", 0), random)
 
     def fields(self, example: Example) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
-from cdg_parlai.errors import CdgError
+from cdg_parlai.core.errors import CdgError
 
 
 def fetch(task: str, datapath: str, folder: str, names: Sequence[str]) -> list[Path]:

@@ -7,8 +7,8 @@ from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 
-from cdg_parlai.attributes import Schema, parse_attributes
-from cdg_parlai.errors import CdgError
+from cdg_parlai.core.attributes import Schema, parse_attributes
+from cdg_parlai.core.errors import CdgError
 from cdg_parlai.tasks.corpus import damaged, fetch, read_lines
 from cdg_parlai.tasks.examples import (
     Example,

@@ -10,7 +10,7 @@ from itertools import accumulate
 from random import Random
 from typing import TypeVar
 
-from cdg_parlai.attributes import Attributes
+from cdg_parlai.core.attributes import Attributes
 
 Item = TypeVar("Item")
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from random import Random
 from typing import Any
 
-from cdg_parlai.content_words import is_content_word
-from cdg_parlai.errors import CdgError
-from cdg_parlai.text_files import read_text
+from cdg_parlai.core.content_words import is_content_word
+from cdg_parlai.core.errors import CdgError
+from cdg_parlai.core.text_files import read_text
 
 TEMPLATES = (
     "I don't know about {topic}, sorry.",

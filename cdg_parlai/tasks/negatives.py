@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from random import Random
 
-from cdg_parlai.small_talk import is_small_talk
+from cdg_parlai.core.small_talk import is_small_talk
 from cdg_parlai.tasks.cmu_dog import GroundedTurn
 from cdg_parlai.tasks.examples import Example
 from cdg_parlai.tasks.fallback_replies import fallback_reply

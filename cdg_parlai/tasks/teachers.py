@@ -7,7 +7,7 @@ from parlai.core.opt import Opt
 from parlai.core.params import ParlaiParser
 
 from cdg_parlai.compat.flags import given
-from cdg_parlai.errors import CdgError
+from cdg_parlai.core.errors import CdgError
 from cdg_parlai.tasks import cmu_dog, convai2, dailydialog, negatives, notes, sample
 from cdg_parlai.tasks.base import AttributeTeacher, GroundedTeacher, add_split_flag
 from cdg_parlai.tasks.examples import Example

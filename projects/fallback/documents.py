@@ -9,9 +9,9 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import fmean
 
-from cdg_parlai.documents.library import Library
 from cdg_parlai.evaluation.answerability import auroc
 from cdg_parlai.evaluation.thresholds import choose, operating_points
+from cdg_parlai.retrieval.library import Library
 from cdg_parlai.serving.api import load
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -8,7 +8,7 @@ from typing import Any
 
 from parlai.utils import logging
 
-from cdg_parlai.errors import CdgError
+from cdg_parlai.core.errors import CdgError
 from cdg_parlai.tasks.own.records import Record, fold_name
 
 # For each role, the headers that need no flag. Where a file has several, the first wins.

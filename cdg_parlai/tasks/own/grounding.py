@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from random import Random
 
-from cdg_parlai.content_words import is_content_word
-from cdg_parlai.documents.library import Library
-from cdg_parlai.documents.search import Search
-from cdg_parlai.small_talk import is_small_talk
+from cdg_parlai.core.content_words import is_content_word
+from cdg_parlai.core.small_talk import is_small_talk
+from cdg_parlai.retrieval.library import Library
+from cdg_parlai.retrieval.search import Search
 from cdg_parlai.tasks.examples import Example
 from cdg_parlai.tasks.fallback_replies import fallback_reply
 
@@ -22,8 +22,8 @@ def with_passage(example: Example, library: Library) -> Example:
     if example.knowledge:
         return example
     answer = "" if example.answerable is False else example.response
-    found = library.find([*example.history[:-1], f"{example.history[-1]} {answer}"], count=1)
-    return replace(example, knowledge=found[0].knowledge if found else None)
+    (found,) = library.retrieve([[*example.history[:-1], f"{example.history[-1]} {answer}"]], 1)
+    return replace(example, knowledge=found[0].passage.knowledge if found else None)
 
 
 def labelled(example: Example, templates: Sequence[str]) -> Example:
@@ -43,7 +43,7 @@ def negatives(
             continue
         others = random.sample(range(len(passages)), min(_CANDIDATES, len(passages)))
         if random.random() < _SIMILAR_SHARE:
-            others = search.best(example.history, _CANDIDATES) + others
+            others = [*search.best(example.history, _CANDIDATES), *others]
         answer = _content(example.response)
         for passage in (passages[index] for index in others):
             may_answer = len(answer & _content(passage)) > _ANSWERED * len(answer)

@@ -9,8 +9,8 @@ from parlai.core.opt import Opt
 from parlai.utils import logging
 
 from cdg_parlai.core.digests import path_digest
-from cdg_parlai.documents.library import Library
-from cdg_parlai.errors import CdgError
+from cdg_parlai.core.errors import CdgError
+from cdg_parlai.retrieval.library import Library
 from cdg_parlai.tasks.examples import Example, Folds
 from cdg_parlai.tasks.fallback_replies import read_templates
 from cdg_parlai.tasks.own import grounding

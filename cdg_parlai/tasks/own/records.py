@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from parlai.utils import logging
 
-from cdg_parlai.errors import CdgError
-from cdg_parlai.text_files import read_text
+from cdg_parlai.core.errors import CdgError
+from cdg_parlai.core.text_files import read_text
 
 MAX_MEGABYTES = 500
 _SEPARATORS = ",;\t|"

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from cdg_parlai.attributes import Attributes, normalise
-from cdg_parlai.errors import CdgError
-from cdg_parlai.messages import read_messages
-from cdg_parlai.small_talk import is_small_talk
+from cdg_parlai.core.attributes import Attributes, normalise
+from cdg_parlai.core.errors import CdgError
+from cdg_parlai.core.messages import read_messages
+from cdg_parlai.core.small_talk import is_small_talk
 from cdg_parlai.tasks.examples import Example, letters
 from cdg_parlai.tasks.own.columns import Columns
 from cdg_parlai.tasks.own.records import Record, fold_name

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from cdg_parlai.attributes import Schema, parse_attributes
-from cdg_parlai.errors import CdgError
+from cdg_parlai.core.attributes import Schema, parse_attributes
+from cdg_parlai.core.errors import CdgError
 from cdg_parlai.tasks.examples import Example, Folds, hold_out
 
 _SHARE = 0.1  # for validation, and as much for the test

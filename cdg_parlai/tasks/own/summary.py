@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice, product
 
-from cdg_parlai.attributes import Schema
+from cdg_parlai.core.attributes import Schema
 from cdg_parlai.tasks.examples import Folds
 
 _LISTED = 40

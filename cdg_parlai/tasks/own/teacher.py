@@ -9,7 +9,7 @@ from parlai.core.message import Message
 from parlai.core.opt import Opt
 from parlai.core.params import ParlaiParser
 
-from cdg_parlai.errors import CdgError
+from cdg_parlai.core.errors import CdgError
 from cdg_parlai.tasks.base import AttributeTeacher, ExampleTeacher, GroundedTeacher, add_split_flag
 from cdg_parlai.tasks.examples import Example
 from cdg_parlai.tasks.fallback_replies import add_templates_flag

@@ -1,0 +1,38 @@
+"""Chats in the common `messages` form, as turns that alternate."""
+
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from cdg_parlai.core.errors import CdgError
+
+_SPEAKERS = ("user", "assistant")
+_UNSPOKEN = ("system", "developer", "tool", "function")
+
+
+class Spoken(NamedTuple):
+    role: str
+    text: str
+    attributes: Any
+
+
+def read_messages(messages: Any) -> list[Spoken]:
+    """What the user and the assistant say. A speaker's messages in a row are one turn."""
+    if not isinstance(messages, list) or not all(isinstance(each, dict) for each in messages):
+        raise CdgError('"messages" should be a list like [{"role": "user", "content": "Hi!"}]')
+    spoken = []
+    for number, message in enumerate(messages, start=1):
+        role = str(message.get("role")).lower()
+        if role not in _SPEAKERS + _UNSPOKEN:
+            raise CdgError(f'message {number} should have the "role" user, assistant or system')
+        if role in _SPEAKERS and (text := _text(number, message.get("content"))):
+            spoken.append(Spoken(role, text, message.get("attributes")))
+    runs = (list(run) for _, run in groupby(spoken, key=lambda each: each.role))
+    return [run[-1]._replace(text=" ".join(each.text for each in run)) for run in runs]
+
+
+def _text(number: int, content: Any) -> str:
+    parts = content if isinstance(content, list) else [content or ""]
+    texts = [part.get("text") if isinstance(part, dict) else part for part in parts]
+    if not all(isinstance(text, str) for text in texts):
+        raise CdgError(f'the "content" of message {number} should be text')
+    return " ".join(" ".join(map(str, texts)).split())

@@ -1,0 +1,1 @@
+"""What any method runs on: backbones, layouts and caches, tokens, decoding and updates."""

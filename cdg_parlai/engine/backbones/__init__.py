@@ -1,0 +1,1 @@
+"""Pretrained models: loading them, our own forward pass, and adapters."""

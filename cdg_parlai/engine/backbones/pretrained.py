@@ -1,0 +1,111 @@
+"""Loading models and their tokenizers through transformers."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+import transformers
+
+from cdg_parlai.core.errors import CdgError
+from cdg_parlai.engine.backbones.backbone import Backbone
+from cdg_parlai.engine.backbones.hub import explaining_failure, fingerprint
+from cdg_parlai.engine.backbones.wrapped import WrappedModel, steps_as_it_reads
+from cdg_parlai.engine.text.reading import Reading
+from cdg_parlai.engine.text.vocabulary import Tokenizer
+
+_EXAMPLES = "such as HuggingFaceTB/SmolLM2-135M or openai-community/gpt2"
+
+
+def load_causal_tokenizer(name: str) -> Tokenizer:
+    _check_causal(name)
+    tokenizer = _tokenizer(name)
+    return Tokenizer(tokenizer.backend_tokenizer, tokenizer.bos_token_id, tokenizer.eos_token_id)
+
+
+def load_causal(name: str) -> tuple[Any, str]:
+    _check_causal(name)
+    return _frozen(transformers.AutoModelForCausalLM, name, torch.float32)
+
+
+def load_wrapped(name: str, dtype: torch.dtype) -> tuple[Backbone, str]:
+    model, identity = load_causal(name)
+    probe = torch.arange(4)[None]
+    logits = model.get_output_embeddings()(model.base_model(probe).last_hidden_state)
+    if not torch.allclose(logits, model(probe).logits, atol=1e-3):
+        raise CdgError(
+            f"--backbone {name} rescales or caps its logits, which is not supported; "
+            f"choose a model {_EXAMPLES}"
+        )
+    if not steps_as_it_reads(WrappedModel(model, torch.float32)):
+        raise CdgError(
+            f"--backbone {name} gives other results a token at a time than in one pass, so it "
+            f"cannot write replies here; choose a model {_EXAMPLES}"
+        )
+    return WrappedModel(model, dtype), identity
+
+
+def load_reading(name: str, max_tokens: int) -> Reading:
+    return Reading(_tokenizer(name), max_tokens)
+
+
+def load_encoder(name: str, dtype: torch.dtype) -> tuple[Any, str]:
+    if _config(name).is_encoder_decoder:
+        raise CdgError(f"{name} should be an encoder, such as distilbert/distilroberta-base")
+    return _frozen(transformers.AutoModel, name, dtype)
+
+
+def load_encoder_decoder(name: str, dtype: torch.dtype) -> tuple[Any, str]:
+    if not _config(name).is_encoder_decoder:
+        raise CdgError(f"{name} should be an encoder-decoder, such as google-t5/t5-small")
+    return _frozen(transformers.AutoModelForSeq2SeqLM, name, dtype)
+
+
+def load_text_classifier(name: str, dtype: torch.dtype) -> tuple[Any, str]:
+    return _frozen(transformers.AutoModelForSequenceClassification, name, dtype)
+
+
+def _frozen(kind: Any, name: str, dtype: torch.dtype) -> tuple[Any, str]:
+    with explaining_failure(name), _without_warnings():
+        model, report = kind.from_pretrained(
+            name, trust_remote_code=False, output_loading_info=True
+        )
+    missing = set(report["missing_keys"])  # transformers fills them with random numbers
+    if kind is transformers.AutoModel and getattr(model, "pooler", None) is not None:
+        # A bare encoder's is never read, and is often not stored. A classifier needs its own.
+        model.pooler = None
+        missing = {key for key in missing if "pooler" not in key.split(".")}
+    if missing:
+        raise CdgError(f"the backbone {name} lacks the weight {min(missing)}")
+    identity = fingerprint(model.parameters())
+    return model.to(dtype).eval().requires_grad_(False), identity
+
+
+def _tokenizer(name: str) -> Any:
+    with explaining_failure(name):
+        return transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+
+
+def _config(name: str) -> Any:
+    with explaining_failure(name):
+        return transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+
+
+def _check_causal(name: str) -> None:
+    config = _config(name)
+    kinds = config.architectures or [config.model_type]
+    if not any(kind.endswith(("ForCausalLM", "LMHeadModel")) for kind in kinds):
+        raise CdgError(
+            f"--backbone {name} is a {kinds[0]}; it should be a causal language model, {_EXAMPLES}"
+        )
+
+
+@contextmanager
+def _without_warnings() -> Iterator[None]:
+    """transformers warns at length of unused weights. We check for the missing ones."""
+    level = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        transformers.logging.set_verbosity(level)

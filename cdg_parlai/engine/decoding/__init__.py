@@ -1,0 +1,1 @@
+"""From a stepper's logits to replies."""

@@ -1,0 +1,137 @@
+"""The decoding settings, as the loop's rule and constraints."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import torch
+
+from cdg_parlai.core.errors import CdgError
+from cdg_parlai.core.settings import Role, Settings, at_least, setting
+from cdg_parlai.core.text_files import read_text
+from cdg_parlai.engine.backbones.backbone import Stepper
+from cdg_parlai.engine.decoding.constraints import Blocklist, Constraints
+from cdg_parlai.engine.decoding.loop import Hypothesis, Watcher, generate
+from cdg_parlai.engine.decoding.selection import BeamSearch, Rule, Sampling
+from cdg_parlai.engine.text.vocabulary import Vocabulary
+
+_PROFANITY = str(Path(__file__).with_name("profanity.txt"))
+_MOST_PIECES = 3
+
+
+@dataclass(frozen=True)
+class DecodingSettings(Settings):
+    """All but the last are ParlAI's own flags."""
+
+    inference: str = setting(
+        "greedy",
+        Role.REPLY,
+        "The search.",
+        kept=True,
+        choices=("greedy", "beam", "topk", "nucleus"),
+    )
+    topk: int = setting(
+        10,
+        Role.REPLY,
+        "The tokens to sample among.",
+        kept=True,
+        within=at_least(1),
+        needs={"inference": "topk"},
+    )
+    topp: float = setting(
+        0.9,
+        Role.REPLY,
+        "The nucleus's share of the probability.",
+        kept=True,
+        within=(1e-6, 1),
+        needs={"inference": "nucleus", "control_decoding": "unhindered"},
+    )
+    temperature: float = setting(
+        1.0, Role.REPLY, "Divides the logits.", kept=True, within=at_least(1e-6)
+    )
+    beam_size: int = setting(1, Role.REPLY, "Beams, or samples.", kept=True, within=at_least(1))
+    beam_min_length: int = setting(1, Role.REPLY, "A reply's fewest tokens.", kept=True)
+    beam_length_penalty: float = setting(0.65, Role.REPLY, "Favours long replies.", kept=True)
+    # Small models loop without it.
+    beam_block_ngram: int = setting(3, Role.REPLY, "No n-gram comes twice.", kept=True)
+    beam_context_block_ngram: int = setting(-1, Role.REPLY, "Nor one of the history.", kept=True)
+    beam_block_full_context: bool = setting(True, Role.REPLY, "Also of its cut part.", kept=True)
+    beam_block_list_filename: str | None = setting(None, Role.REPLY, "Phrases never to say.")
+    block_profanity: bool = setting(
+        True,
+        Role.REPLY,
+        "Block common English swear words and slurs, beside any block list of yours.",
+        kept=True,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.inference == "greedy" and self.beam_size > 1:
+            raise CdgError("--beam-size above 1 needs --inference beam, topk or nucleus")
+
+    def rule(self, random: torch.Generator) -> Rule:
+        if self.inference == "topk":
+            return Sampling(random, self.beam_size, top_k=self.topk)
+        if self.inference == "nucleus":
+            return Sampling(random, self.beam_size, top_p=self.topp)
+        return BeamSearch(self.beam_size)
+
+
+class Decoder:
+    def __init__(
+        self, vocabulary: Vocabulary, device: torch.device, also_blocked: Sequence[str] = ()
+    ) -> None:
+        self._vocabulary, self._device, self._also_blocked = vocabulary, device, also_blocked
+        self._blocklist = lru_cache(maxsize=4)(self._build_blocklist)
+
+    def __call__(
+        self,
+        stepper: Stepper,
+        settings: DecodingSettings,
+        random: torch.Generator,
+        max_length: int,
+        contexts: Sequence[Sequence[int]] = (),
+        watchers: Sequence[Watcher | None] = (),
+    ) -> list[list[Hypothesis]]:
+        constraints = Constraints(
+            self.blocklist(settings),
+            min_length=settings.beam_min_length,
+            no_repeat_ngram=settings.beam_block_ngram,
+            context_ngram=settings.beam_context_block_ngram,
+            contexts=contexts,
+        )
+        scaling = settings.temperature, settings.beam_length_penalty
+        return generate(stepper, settings.rule(random), constraints, max_length, *scaling, watchers)
+
+    def blocklist(self, settings: DecodingSettings) -> Blocklist:
+        return self._blocklist(settings.beam_block_list_filename, settings.block_profanity)
+
+    def _build_blocklist(self, filename: str | None, blocks_profanity: bool) -> Blocklist:
+        vocabulary = self._vocabulary
+        phrases = [*_read_block_list(filename), *self._also_blocked]
+        blocked = [vocabulary.encode(each) for phrase in phrases for each in _spellings(phrase)]
+        blocked += _profanity(vocabulary) if blocks_profanity else []
+        return Blocklist(vocabulary, blocked, self._device)
+
+
+def _read_block_list(filename: str | None) -> list[str]:
+    flag = "--beam-block-list-filename"
+    text = read_text(flag, filename, "a phrase on each line") if filename else ""
+    return [" ".join(line.split()) for line in text.splitlines() if line.strip()]
+
+
+def _profanity(vocabulary: Vocabulary) -> Iterator[list[int]]:
+    """A model that is denied a word's usual tokens will spell it from smaller ones."""
+    for phrase in _read_block_list(_PROFANITY):
+        for spelling in _spellings(phrase):
+            yield vocabulary.encode(spelling)
+            if spelling.startswith(" "):
+                yield from vocabulary.ways_to_write(spelling, _MOST_PIECES)
+
+
+def _spellings(phrase: str) -> set[str]:
+    """ParlAI's cases and plurals, and each after a space, which makes other tokens."""
+    cases = {phrase, phrase.lower(), phrase.upper(), phrase.title(), phrase.capitalize()}
+    words = cases | {case + ("S" if case.isupper() else "s") for case in cases}
+    return words | {" " + word for word in words}

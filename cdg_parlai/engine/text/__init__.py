@@ -1,0 +1,1 @@
+"""Text as tokens, for the models that write and for those that judge."""

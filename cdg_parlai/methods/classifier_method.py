@@ -1,0 +1,95 @@
+"""The classifier as a judge of any discrete attributes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from cdg_parlai.core.attributes import Schema
+from cdg_parlai.core.errors import CdgError
+from cdg_parlai.engine.backbones.pretrained import load_encoder, load_reading
+from cdg_parlai.engine.text.reading import by_length
+from cdg_parlai.methods.classifier import Classifier
+from cdg_parlai.methods.judge import (
+    ENCODER_TOKENS,
+    Case,
+    Judge,
+    Judgement,
+    JudgeMethod,
+    Learn,
+    Trial,
+)
+from cdg_parlai.methods.method import AdapterSettings
+
+
+class ClassifierJudge(Classifier, Judge):
+    """Its fields also hold each attribute's `predicted` value and all their `probabilities`."""
+
+    def judge(self, cases: Sequence[Case], max_tokens: int, learn: Learn | None) -> list[Judgement]:
+        for attribute, name in enumerate(self.schema.values) if learn else ():
+            self.count(attribute, list(self._gold(cases, name).values()))
+        found = [Judgement({"scores": {}, "predicted": {}, "probabilities": {}}) for _ in cases]
+        for batch in by_length([len(case.reply) for case in cases], max_tokens):
+            losses = self._pass([cases[at] for at in batch], [found[at] for at in batch])
+            if learn and len(losses):
+                learn(losses.sum() / len(cases))
+        return found
+
+    def describe(self, fields: dict[str, Any]) -> str:
+        return ", ".join(
+            f"{name}={value} ({fields['probabilities'][name][value]:.2f})"
+            for name, value in fields["predicted"].items()
+        )
+
+    def _pass(self, cases: Sequence[Case], found: Sequence[Judgement]) -> torch.Tensor:
+        """Fills in `found`, and returns the loss of each gold label."""
+        logits, losses = self([case.reply for case in cases]), []
+        for attribute, (name, values) in enumerate(self.schema.values.items()):
+            for case, each, row in zip(
+                cases, found, logits[attribute].softmax(1).tolist(), strict=True
+            ):
+                _note(each.fields, case, name, dict(zip(values or (), row, strict=True)))
+            gold = self._gold(cases, name)
+            losses.append(
+                self.losses(attribute, logits[attribute][list(gold)], list(gold.values()))
+            )
+            for at, loss in zip(gold, losses[-1].tolist(), strict=True):
+                score = found[at].fields["scores"][name]
+                found[at].trials.append(Trial(name, cases[at].attributes[name], True, score, loss))
+        return torch.cat(losses)
+
+    def _gold(self, cases: Sequence[Case], name: str) -> dict[int, int]:
+        """From each case that is labelled with the attribute to its value's number."""
+        return {
+            index: (self.schema.values[name] or []).index(str(case.attributes[name]))
+            for index, case in enumerate(cases)
+            if case.is_gold and name in case.attributes
+        }
+
+
+def _note(fields: dict[str, Any], case: Case, name: str, probabilities: dict[str, float]) -> None:
+    fields["probabilities"][name] = probabilities
+    fields["predicted"][name] = max(probabilities, key=probabilities.__getitem__)
+    if name in case.attributes:
+        fields["scores"][name] = probabilities[str(case.attributes[name])]
+
+
+@dataclass(frozen=True)
+class ClassifierMethod(AdapterSettings, JudgeMethod):
+    NAME = "classifier"
+
+    backbone: str = "distilbert/distilroberta-base"
+
+    def create(self, schema: Schema, tokenization: int) -> ClassifierJudge:
+        if not schema.values:
+            raise CdgError("a classifier must be trained first; name one with --model-file")
+        for name, values in schema.values.items():
+            if not values:
+                raise CdgError(f"{name} is free text, which only -m cdg_parlai:mae can judge")
+        encoder, fingerprint = load_encoder(self.backbone, self.precision)
+        reading = load_reading(self.backbone, ENCODER_TOKENS)
+        sizes = [len(values or ()) for values in schema.values.values()]
+        model = ClassifierJudge(encoder, reading, self.adapter_rank, sizes)
+        model.fingerprint = fingerprint
+        return model

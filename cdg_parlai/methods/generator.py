@@ -1,0 +1,178 @@
+"""What every method that writes replies has in common."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, TypeVar
+
+from torch import Tensor
+
+from cdg_parlai.core.attributes import Attributes, Schema
+from cdg_parlai.core.errors import CdgError
+from cdg_parlai.core.settings import Role, at_least, setting
+from cdg_parlai.engine.backbones.adapter import Adapter
+from cdg_parlai.engine.backbones.backbone import Backbone, Stepper
+from cdg_parlai.engine.backbones.causal import load_backbone, load_vocabulary, natural_turn_format
+from cdg_parlai.engine.backbones.products import HAS_ONEDNN
+from cdg_parlai.engine.backbones.transformer import Transformer
+from cdg_parlai.engine.decoding.decoder import DecodingSettings
+from cdg_parlai.engine.likelihood import SpanScore
+from cdg_parlai.engine.text.vocabulary import Vocabulary
+from cdg_parlai.methods.method import Method, Model
+
+_Method = TypeVar("_Method", bound="GeneratorMethod")
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A tokenized turn. A whole reply ends with the end token.
+
+    Its `repr` seeds training's draws, so a change to that would derail every stored run.
+    """
+
+    history: Sequence[int]
+    reply: Sequence[int] = ()
+    attributes: Attributes = field(default_factory=dict)
+    pseudo: Sequence[Attributes] = ()
+    knowledge: tuple[int, ...] = ()
+    answerable: bool = True  # the gold label, for scoring the reply and never for writing one
+    is_small_talk: bool = False
+
+
+@dataclass(frozen=True)
+class Pass:
+    """What one forward pass found for some consecutive turns of a batch."""
+
+    loss: Tensor  # their share of the batch's loss
+    replies: list[SpanScore]  # may be empty in training
+    metrics: dict[str, list[float | None]]
+
+
+class Generator(Model):
+    def __init__(self, backbone: Backbone, vocabulary: Vocabulary) -> None:
+        super().__init__()
+        self.backbone, self.vocabulary = backbone, vocabulary
+        self.adapter: Adapter | None = None
+
+    @abstractmethod
+    def passes(self, turns: Sequence[Turn], max_tokens: int) -> Iterator[Pass]:
+        """Score a batch about `max_tokens` at a time, so that its size does not set the memory."""
+
+    def reply_tokens(self, text: str) -> list[int]:
+        return self.vocabulary.whole_turn(text)
+
+
+Build = Callable[[Backbone, Vocabulary, Schema], Generator]
+
+
+@dataclass(frozen=True)
+class GeneratorMethod(DecodingSettings, Method):
+    REUSES_PROMPTS: ClassVar[bool] = True
+
+    turn_format: str = setting(
+        "auto",
+        Role.WEIGHTS,
+        "Write turns as A: and B: lines, end each with the end token, or use the backbone's chat "
+        "template. auto is eos for DialoGPT, chat for an instruct model, and else speakers.",
+        choices=("auto", "speakers", "eos", "chat"),
+    )
+    system_message: str = setting(
+        "",
+        Role.SETUP,
+        "In the chat format, it replaces the template's own.",
+        kept=True,
+        needs={"turn_format": "chat"},
+    )
+    text_truncate: int = setting(
+        400, Role.INPUT, "The history's most tokens.", kept=True, within=at_least(1)
+    )
+    history_size: int = setting(-1, Role.INPUT, "The history's most turns.", kept=True)
+    quantize: str = setting(
+        "none",
+        Role.MACHINE,
+        "int8 saves memory on an x86 CPU, and often time. It cannot train.",
+        choices=("none", "int8"),
+    )
+
+    @property
+    def tunes_backbone(self) -> bool:
+        return False
+
+    def silent(self: _Method) -> _Method | None:
+        """Settings under which a reply has all its fields but a text, if it has any others."""
+        return None
+
+    def resolved(self: _Method, is_training: bool) -> _Method:
+        settings, needs_fp32 = super().resolved(is_training), self.dtype not in ("auto", "fp32")
+        if self.quantize == "int8" and (is_training or needs_fp32):
+            raise CdgError("--quantize int8 is for a trained model, and needs --dtype fp32")
+        if self.tunes_backbone and needs_fp32:
+            raise CdgError(f"--dtype {self.dtype} cannot hold a fully tuned backbone; use fp32")
+        if self.quantize == "int8" or self.tunes_backbone:
+            settings = replace(settings, dtype="fp32")
+        if self.turn_format == "auto":
+            settings = replace(settings, turn_format=natural_turn_format(settings.backbone))
+        return settings
+
+    def create(
+        self,
+        schema: Schema,
+        tokenization: int,
+        build: Build | None = None,
+        loaded: tuple[Backbone, str] | None = None,
+    ) -> Generator:
+        """loaded: a backbone that is in memory already, and its fingerprint."""
+        vocabulary = load_vocabulary(
+            self.backbone, self.turn_format, self.system_message, tokenization
+        )
+        backbone, fingerprint = loaded or load_backbone(self.backbone, self.precision)
+        if self.tunes_backbone:
+            backbone.unfreeze()
+        model = (build or self.build)(backbone, vocabulary, schema)
+        model.fingerprint = fingerprint + vars(model).get("fingerprint", "")
+        return model
+
+    @abstractmethod
+    def build(self, backbone: Backbone, vocabulary: Vocabulary, schema: Schema) -> Generator: ...
+
+    def reply_room(self, model: Any) -> int:
+        """A quarter of the window, so that a large --truncate leaves room for the history."""
+        return model.backbone.window // 4
+
+    def reply_limit(self, model: Generator) -> int:
+        return min(self.label_truncate, model.backbone.window // 4)
+
+    def finish(self, model: Generator, is_training: bool) -> None:
+        backbone = model.backbone
+        if self.REUSES_PROMPTS and not is_training:
+            backbone.remember_prompts()
+        if model.adapter and not is_training:
+            model.adapter.merge()
+        if self.quantize == "none":
+            backbone.pack()
+        elif not (HAS_ONEDNN and self.device.type == "cpu"):
+            raise CdgError("--quantize int8 needs an x86 CPU; leave it out, or add --no-cuda")
+        elif isinstance(backbone, Transformer):
+            backbone.quantize()
+        else:
+            raise CdgError("--quantize int8 needs a backbone of the GPT-2 or Llama family")
+
+
+@dataclass(frozen=True)
+class SteeringMethod(GeneratorMethod):
+    """One whose replies are to show attributes."""
+
+    @abstractmethod
+    def start(self, model: Any, turns: Sequence[Turn]) -> Stepper:
+        """Begin each turn's reply."""
+
+
+def pack(sizes: Sequence[int], max_size: int) -> Iterator[slice]:
+    """Cut items into runs of at most `max_size` in all. A larger item stands alone."""
+    start = total = 0
+    for index, size in enumerate(sizes):
+        if total + size > max_size and index > start:
+            yield slice(start, index)
+            start, total = index, 0
+        total += size
+    yield slice(start, len(sizes))

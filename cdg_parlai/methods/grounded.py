@@ -1,0 +1,108 @@
+"""Generators that read a passage before the history."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor
+
+from cdg_parlai.core.attributes import Schema
+from cdg_parlai.core.errors import CdgError
+from cdg_parlai.core.settings import Role, at_least, setting
+from cdg_parlai.engine.backbones.adapter import Adapter
+from cdg_parlai.engine.backbones.backbone import Backbone
+from cdg_parlai.engine.checkpoint import Checkpoint
+from cdg_parlai.engine.layout import Segment
+from cdg_parlai.engine.text.vocabulary import Vocabulary
+from cdg_parlai.methods.generator import Generator, GeneratorMethod, Turn, pack
+from cdg_parlai.methods.method import AdapterSettings
+
+_MARKERS = 3  # the pause after the passage, and two controls
+_LEAST_RESERVE = 8  # tokens, for those and the format's own
+
+
+class Grounded(Generator):
+    def __init__(self, backbone: Backbone, vocabulary: Vocabulary, adapter: Adapter | None) -> None:
+        super().__init__(backbone, vocabulary)
+        self.adapter = adapter
+
+    @property
+    def room(self) -> int:
+        """The tokens that a passage, a history and a reply may take together."""
+        reserve = len(self.vocabulary.start) + _MARKERS + len(self.vocabulary.cue)
+        return self.backbone.window - max(reserve, _LEAST_RESERVE)
+
+    def contexts(self, turns: Sequence[Turn]) -> list[Segment]:
+        """Each turn to the end of its history. Turns on one passage share it."""
+        embed, pause = self.backbone.embed, self.vocabulary.pause
+        root = Segment(embed(self.vocabulary.start))
+        passages = {
+            knowledge: root.then(embed([*knowledge, pause]))
+            for knowledge in dict.fromkeys(turn.knowledge for turn in turns)
+        }
+        return [passages[turn.knowledge].then(self.embed_history(turn)) for turn in turns]
+
+    def embed_history(self, turn: Turn) -> Tensor:
+        return self.backbone.embed(turn.history)
+
+    def cued(self, context: Segment) -> Segment:
+        return context.then(self.backbone.embed(self.vocabulary.cue))
+
+    @staticmethod
+    def runs(turns: Sequence[Turn], max_tokens: int) -> Iterator[slice]:
+        """A turn on its neighbour's passage adds only its own tokens."""
+        before = [None, *(turn.knowledge for turn in turns)]
+        sizes = [
+            len(turn.history) + len(turn.reply) + len(turn.knowledge) * (turn.knowledge != previous)
+            for turn, previous in zip(turns, before, strict=False)
+        ]
+        return pack(sizes, max_tokens)
+
+
+@dataclass(frozen=True)
+class GroundedMethod(AdapterSettings, GeneratorMethod):
+    NEEDS, LEARNS_ATTRIBUTES = "knowledge", False
+
+    text_truncate: int = 96
+    knowledge_file: str | None = setting(
+        None,
+        Role.SETUP,
+        "For turns that bring no knowledge: a text, Markdown or HTML file, or a folder.",
+    )
+    knowledge_truncate: int = setting(
+        512,
+        Role.INPUT,
+        "The passage's budget in tokens, apart from the history's --text-truncate.",
+        kept=True,
+        within=at_least(1),
+    )
+    tuning: str = setting(
+        "adapter",
+        Role.WEIGHTS,
+        "Train a low-rank adapter, or the whole backbone as the paper does.",
+        choices=("adapter", "full"),
+    )
+
+    @property
+    def tunes_backbone(self) -> bool:
+        return self.tuning == "full"
+
+    def known_attributes(self, checkpoint: Checkpoint | None) -> Schema:
+        return Schema({})
+
+    def adapter(self, backbone: Backbone) -> Adapter | None:
+        return Adapter(backbone, self.adapter_rank) if self.tuning == "adapter" else None
+
+    def reply_room(self, model: Grounded) -> int:
+        left = model.room - self.knowledge_truncate - self.text_truncate
+        return min(super().reply_room(model), max(1, left))
+
+    def finish(self, model: Any, is_training: bool) -> None:
+        if self.knowledge_truncate + self.text_truncate > (
+            room := model.room - self.reply_limit(model)
+        ):
+            raise CdgError(
+                f"--knowledge-truncate {self.knowledge_truncate} and --text-truncate "
+                f"{self.text_truncate} should add up to at most {room} with this backbone"
+            )
+        super().finish(model, is_training)

@@ -1,0 +1,144 @@
+"""MAE: a frozen encoder-decoder with two soft prompts says whether a reply has an attribute.
+
+The encoder reads [prompt; reply], and the decoder [prompt; value; template; mask].
+"""
+
+from collections.abc import Sequence
+from itertools import cycle, islice
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from cdg_parlai.core.attributes import Value
+from cdg_parlai.engine.text.reading import Reading, by_length
+from cdg_parlai.methods.method import Tuned
+
+TEMPLATES = {
+    "controls": "The {} controls the response",
+    "related": "The response is related to the {}",
+    "about": "The response is about the {}",
+}
+_PROMPTS = (  # what the encoder's and the decoder's prompts start from
+    "Which emotion, intent or personal facts does the speaker express?",
+    "The speaker of this message expresses:",
+)
+
+
+class Claim(NamedTuple):
+    """That reply number `reply` has this value of an attribute."""
+
+    reply: int
+    name: str
+    value: Value
+
+
+class _Answer(NamedTuple):
+    log_odds: Tensor  # of "yes" against "no"
+    likelihood: Tensor  # the value's, as a logarithm
+
+
+class Mae(Tuned):
+    """With `value_evidence`, "yes" also gains what the reply adds to the value's likelihood."""
+
+    def __init__(
+        self, model: Any, reading: Reading, prompt_length: int, template: str, value_evidence: bool
+    ) -> None:
+        super().__init__()
+        self.model, self.reading, self.template = model, reading, template
+        self.value_evidence = value_evidence
+        self.head = _take_head(model)
+        self._no_yes = [reading.words(word)[-1] for word in ("no", "yes")]
+        words = model.get_input_embeddings().weight.float()
+        # In units of the embeddings' spread, so that one learning rate suits T5 and BART.
+        self._unit = words.std().item()
+        starts = [list(islice(cycle(reading.words(text)), prompt_length)) for text in _PROMPTS]
+        drawn = words[torch.tensor(starts, dtype=torch.long)] / self._unit
+        self.prompts = nn.Parameter(drawn, requires_grad=prompt_length > 0)
+
+    def forward(self, replies: Sequence[Sequence[int]], claims: Sequence[Claim]) -> Tensor:
+        """Each claim's log-odds of "yes" against "no"."""
+        if not self.value_evidence:
+            found = self._ask(replies, claims)
+            return torch.stack([found[claim].log_odds for claim in claims])
+        priors = [claim._replace(reply=len(replies)) for claim in claims]  # about an empty reply
+        found = self._ask([*replies, self.reading.encode("")], [*claims, *priors])
+        evidence = [
+            found[claim].log_odds + found[claim].likelihood - found[prior].likelihood
+            for claim, prior in zip(claims, priors, strict=True)
+        ]
+        return torch.stack(evidence)
+
+    def _ask(
+        self, replies: Sequence[Sequence[int]], claims: Sequence[Claim]
+    ) -> dict[Claim, _Answer]:
+        """A reply is encoded once for all of its claims, which are decoded by like length."""
+        embeddings, mask = self._prompted(0, replies)
+        encoded = self.model.get_encoder()(inputs_embeds=embeddings, attention_mask=mask)[0]
+        distinct = list(dict.fromkeys(claims))
+        answers: dict[Claim, _Answer] = {}
+        lengths = [self.prompts.shape[1] + len(self.question(claim)) for claim in distinct]
+        for batch in by_length(lengths, len(lengths) * max(lengths)):
+            part = [distinct[index] for index in batch]
+            owners = [claim.reply for claim in part]
+            hidden = self._decode(encoded[owners], mask[owners], part)
+            results = map(_Answer, self._log_odds(hidden, part), self._likelihoods(hidden, part))
+            answers.update(zip(part, results, strict=True))
+        return answers
+
+    def _decode(self, encoded: Tensor, mask: Tensor, claims: Sequence[Claim]) -> Tensor:
+        """(claims, tokens, width), from the state that predicts the value's first token."""
+        questions, lengths = self._prompted(1, [self.question(claim) for claim in claims])
+        start = self._embed(lengths.new_full((len(claims), 1), self._start_token))
+        return self.model(
+            encoder_outputs=(encoded,),
+            attention_mask=mask,
+            decoder_inputs_embeds=torch.cat([start, questions], dim=1),
+            use_cache=False,
+        ).logits[:, self.prompts.shape[1] :]
+
+    def _log_odds(self, hidden: Tensor, claims: Sequence[Claim]) -> Tensor:
+        at_mask = hidden[range(len(claims)), [len(self.question(claim)) for claim in claims]]
+        weight, bias = self.head.weight[self._no_yes], self.head.bias[self._no_yes]
+        no, yes = nn.functional.linear(at_mask, weight, bias).float().unbind(dim=1)
+        return yes - no
+
+    def _likelihoods(self, hidden: Tensor, claims: Sequence[Claim]) -> Tensor:
+        tokens, mask = self.reading.padded([self._value(claim) for claim in claims], hidden.device)
+        rows, columns = mask.nonzero(as_tuple=True)
+        logits = self.head(hidden[rows, columns]).float()
+        losses = nn.functional.cross_entropy(logits, tokens[rows, columns], reduction="none")
+        return -losses.new_zeros(len(claims)).index_add(0, rows, losses)
+
+    def _value(self, claim: Claim) -> list[int]:
+        text = claim.value if isinstance(claim.value, str) else " ".join(claim.value)
+        return self.reading.words(text)
+
+    def question(self, claim: Claim) -> list[int]:
+        template = self.reading.words(self.template.format(claim.name))
+        return [*self._value(claim), *template, self.reading.mask]
+
+    @property
+    def _start_token(self) -> int:
+        return self.model.config.decoder_start_token_id
+
+    def _prompted(self, side: int, rows: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
+        tokens, mask = self.reading.padded(rows, self.prompts.device)
+        words = self._embed(tokens)
+        prompt = (self.prompts[side] * self._unit).to(words.dtype).expand(len(rows), -1, -1)
+        mask = nn.functional.pad(mask, (prompt.shape[1], 0), value=1)
+        return torch.cat([prompt, words], dim=1), mask
+
+    def _embed(self, tokens: Tensor) -> Tensor:
+        return self.model.get_input_embeddings()(tokens)
+
+
+def _take_head(model: Any) -> nn.Linear:
+    """Make the model stop before its head, which on every token would cost as much as the rest."""
+    weight = model.get_output_embeddings().weight
+    bias = getattr(model, "final_logits_bias", weight.new_zeros(1, len(weight)))  # BART's
+    head = nn.Linear(1, 1)
+    head.weight, head.bias = weight, nn.Parameter(bias[0], requires_grad=False)
+    model.set_output_embeddings(nn.Identity())
+    model.final_logits_bias = bias.new_zeros(1, 1)
+    return head

@@ -1,0 +1,164 @@
+"""What every method has: settings that build its model, and weights of which a part is saved."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sized
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from cdg_parlai.core.attributes import Schema
+from cdg_parlai.core.errors import CdgError
+from cdg_parlai.core.settings import Role, Settings, at_least, flag, setting
+from cdg_parlai.engine.checkpoint import Checkpoint
+from cdg_parlai.engine.hardware import DTYPES, choose_device, choose_dtype
+from cdg_parlai.engine.text.vocabulary import REVISION
+
+_Method = TypeVar("_Method", bound="Method")
+
+
+class Tuned(nn.Module):
+    def trained_weights(self) -> dict[str, Tensor]:
+        return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
+
+
+class Model(Tuned, ABC):
+    """A method's whole model. `Method.load` sets these."""
+
+    schema: Schema
+    fingerprint: str  # of the backbone's weights
+    tokenization: int
+
+    @abstractmethod
+    def reply_tokens(self, text: str) -> Sized:
+        """A training reply's tokens, before any cut."""
+
+    def restore(self, checkpoint: Checkpoint, path: str, backbone: str) -> None:
+        if checkpoint.backbone_fingerprint != self.fingerprint:
+            raise CdgError(
+                f"{path} was trained on the backbone {checkpoint.architecture['backbone']}, and "
+                f"{backbone} has other weights; pass --backbone a copy of the former"
+            )
+        if _shapes(self.trained_weights()) != _shapes(checkpoint.weights):
+            is_grown = checkpoint.attributes != self.schema.values
+            problem = "has weights for other values; train a new model"
+            raise CdgError(
+                f"{path} {problem if is_grown else 'is damaged: its weights do not fit'}"
+            )
+        self.load_state_dict(checkpoint.weights, strict=False)
+
+
+@dataclass(frozen=True)
+class Method(Settings, ABC):
+    """A method's settings, which know how to build its model."""
+
+    NAME: ClassVar[str]
+    NEEDS: ClassVar[str | None] = None  # a field that its training examples must have
+    LEARNS_ATTRIBUTES: ClassVar[bool] = True
+
+    backbone: str = setting(
+        "HuggingFaceTB/SmolLM2-135M",
+        Role.WEIGHTS,
+        "The pretrained model: a Hugging Face name or a folder.",
+    )
+    attributes: str = setting(
+        "",
+        Role.INPUT,
+        'What replies should have, as in "emotion=happiness,act=question". '
+        "Separate a persona's sentences with |. A turn's own attributes override these.",
+    )
+    label_truncate: int = setting(
+        64, Role.INPUT, "A reply's most tokens.", kept=True, within=at_least(1)
+    )
+    seed: int = setting(42, Role.SETUP, "Seeds training and sampling.")
+    dtype: str = setting(
+        "auto",
+        Role.MACHINE,
+        "The backbone's precision. auto is bf16 where the hardware has it, else fp32.",
+        choices=("auto", *DTYPES),
+    )
+    no_cuda: bool = setting(False, Role.MACHINE, "Run on the CPU.")
+    gpu: int = setting(-1, Role.MACHINE, "Which GPU to run on.")
+    tokens_per_pass: int = setting(
+        2048,
+        Role.MACHINE,
+        "Score a batch about this many tokens at a time. It sets memory, not results.",
+    )
+    gradient_checkpointing: bool = setting(
+        False, Role.MACHINE, "Train in less memory and more time, by computing each layer twice."
+    )
+
+    @property
+    def device(self) -> torch.device:
+        return choose_device(not self.no_cuda, self.gpu)
+
+    @property
+    def precision(self) -> torch.dtype:
+        return choose_dtype(self.dtype, self.device)
+
+    def resolved(self: _Method, is_training: bool) -> _Method:
+        """With all that was left open worked out, and checked against the rest."""
+        paths = {name: Path(v).expanduser() for name, v in vars(self).items() if _is_backbone(name)}
+        folders: dict[str, Any] = {k: str(p.resolve()) for k, p in paths.items() if p.is_dir()}
+        return replace(self, **folders)
+
+    def known_attributes(self, checkpoint: Checkpoint | None) -> Schema:
+        return Schema(checkpoint.attributes if checkpoint else {}, not self.LEARNS_ATTRIBUTES)
+
+    def load(
+        self, schema: Schema, checkpoint: Checkpoint | None, path: str | None, **how: Any
+    ) -> Model:
+        """The model on its device, with the checkpoint's weights or else with seeded ones."""
+        if DTYPES.get(self.dtype, self.precision) != self.precision:
+            notice = f"{self.device} lacks --dtype {self.dtype}, so fp32 is used"
+            logging.getLogger(__name__).warning(notice)
+        tokenization = checkpoint.tokenization if checkpoint else REVISION
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(self.seed)
+            model = self.create(schema, tokenization, **how).to(self.device).eval()
+        model.schema, model.tokenization = schema, tokenization
+        if checkpoint:
+            model.restore(checkpoint, str(path), self.backbone)
+        return model
+
+    @abstractmethod
+    def create(self, schema: Schema, tokenization: int) -> Model:
+        """An untrained model, with its fingerprint."""
+
+    @abstractmethod
+    def reply_room(self, model: Any) -> int:
+        """The most that --label-truncate can be."""
+
+    def finish(self, model: Any, is_training: bool) -> None:
+        """Get a loaded model ready to run under these settings."""
+
+
+@dataclass(frozen=True)
+class AdapterSettings(Settings):
+    adapter_rank: int = setting(
+        8, Role.WEIGHTS, "The adapter's rank.", within=at_least(1), needs={"tuning": "adapter"}
+    )
+
+
+def trained_architecture(
+    checkpoint: Checkpoint, path: str, given: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The settings that the weights were trained with. Only a backbone's location may change."""
+    own = {key: given[key] for key in checkpoint.architecture if given.get(key, "auto") != "auto"}
+    for key, value in own.items():
+        if not _is_backbone(key) and value != (trained := checkpoint.architecture[key]):
+            raise CdgError(
+                f"{path} was trained with {flag(key)} {trained}, not {value}; leave the flag out"
+            )
+    return checkpoint.architecture | own
+
+
+def _is_backbone(name: str) -> bool:
+    return name.endswith("backbone")
+
+
+def _shapes(weights: dict[str, Tensor]) -> dict[str, torch.Size]:
+    return {name: weight.shape for name, weight in weights.items()}

@@ -1,1 +1,0 @@
-"""Backbones, prompts, losses and decoding in plain PyTorch. Nothing here imports ParlAI."""

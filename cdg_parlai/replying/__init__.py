@@ -1,0 +1,1 @@
+"""From requests to replies, in stages that can each be swapped."""

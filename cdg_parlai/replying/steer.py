@@ -1,0 +1,30 @@
+"""A reply that shows attributes: write candidates, and choose one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from cdg_parlai.core.exchange import Reply, Request
+from cdg_parlai.methods.generator import SteeringMethod, Turn
+from cdg_parlai.replying.speaker import Speaker
+from cdg_parlai.replying.turns import steered_turn
+from cdg_parlai.replying.writer import Candidates
+
+# Orders each request's candidates, the one to send first.
+Choose = Callable[[Sequence[Request], list[Candidates]], list[Candidates]]
+
+
+def likeliest(requests: Sequence[Request], candidates: list[Candidates]) -> list[Candidates]:
+    return candidates
+
+
+@dataclass(frozen=True, kw_only=True)
+class Steerer(Speaker):
+    choose: Choose = likeliest
+
+    def turn(self, request: Request, settings: SteeringMethod) -> Turn:
+        return steered_turn(self.model.vocabulary, request, settings.text_truncate)
+
+    def _reply(self, requests: Sequence[Request], settings: SteeringMethod) -> list[Reply]:
+        stepper = settings.start(self.model, [self.turn(each, settings) for each in requests])
+        ranked = self.choose(requests, self.write(stepper, requests, settings))
+        return [Reply(each[0].text, candidates=each) for each in ranked]

@@ -1,0 +1,17 @@
+"""Shortcuts to what an agent holds."""
+
+from parlai.core.message import Message
+
+from cdg_parlai import Model
+
+
+def as_model(agent):
+    """The Python API over an agent that is loaded already."""
+    return Model(getattr(agent, "replier", agent.model), agent.NAME)
+
+
+def read(agent, text, **fields):
+    """The turn as the model gets it."""
+    return agent.read([agent.clone().observe(Message(text=text, episode_done=True, **fields))])[1][
+        0
+    ]
