@@ -16,7 +16,7 @@ import pytest
 import requests
 from playwright.sync_api import expect
 
-from cdg_parlai import CdgError, Model
+from cdg_parlai import CdgError
 from cdg_parlai.crowdsourcing.command import Crowd
 from cdg_parlai.crowdsourcing.study import Study
 from cdg_parlai.reporting.command import Report

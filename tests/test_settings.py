@@ -8,7 +8,7 @@ import pytest
 
 from cdg_parlai import CdgError
 from cdg_parlai.agents.dcg import DcgAgent
-from cdg_parlai.core.settings import Role, setting
+from cdg_parlai.core.settings import REPLY, TRAINING, WEIGHTS, Setting
 from cdg_parlai.methods.dcg_method import DcgMethod
 from cdg_parlai.reporting.command import Report
 
@@ -18,9 +18,9 @@ class Spiced(DcgMethod):
     NAME = "spiced"
 
     guidance: float = 1.0
-    shape: int = setting(1, Role.WEIGHTS, "")
-    heat: float = setting(0.5, Role.TRAINING, "", within=(0, 1))
-    salt: str = setting("no", Role.REPLY, "", kept=True, needs={"inference": "greedy"})
+    shape: int = Setting(1, WEIGHTS).means("")
+    heat: float = Setting(0.5, TRAINING, within=(0, 1)).means("")
+    salt: str = Setting("no", REPLY, kept=True, needs={"inference": "greedy"}).means("")
 
 
 class SpicedAgent(DcgAgent):

@@ -3,12 +3,11 @@
 from typing import Any, ClassVar
 
 from cdg_parlai.agents.generator import GeneratorAgent
-from cdg_parlai.core.attributes import Schema
 from cdg_parlai.engine.backbones.backbone import Backbone
-from cdg_parlai.engine.text.vocabulary import Vocabulary
 from cdg_parlai.methods.baselines.prompted import FullyTuned
 from cdg_parlai.methods.dcg import Dcg
 from cdg_parlai.methods.dcg_method import PromptedMethod
+from cdg_parlai.methods.generator import Parts
 from cdg_parlai.methods.method import Method
 from cdg_parlai.methods.prompts import Conditioner, NoConditioner
 
@@ -29,8 +28,8 @@ class PromptedAgent(GeneratorAgent):
         return NoConditioner(self.vocabulary)
 
     def building(self) -> dict[str, Any]:
-        def build(backbone: Backbone, vocabulary: Vocabulary, schema: Schema) -> Dcg:
-            self.vocabulary = vocabulary
-            return self.settings.build_around(self.conditioner(backbone), backbone, vocabulary)
+        def build(parts: Parts) -> Dcg:
+            self.vocabulary = parts.vocabulary
+            return self.settings.build(parts, self.conditioner(parts.backbone))
 
         return {"build": build}

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from enum import Enum, auto
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from cdg_parlai.core.errors import CdgError
 
@@ -22,20 +22,28 @@ class Role(Enum):
     MACHINE = auto()  # changes speed and memory, and a result only by rounding
 
 
+WEIGHTS, TRAINING, SETUP, INPUT, REPLY, MACHINE = Role
+
+
 @dataclass(frozen=True)
-class Rule:
+class Setting(Generic[_Value]):
     """kept: whether the value in training becomes the saved model's default.
 
     within and choices: a range and single values, of which it must meet one.
     needs: other settings' values, without one of which it has no effect.
     """
 
+    default: _Value
     role: Role
-    help: str
     kept: bool = False
     within: tuple[float, float] | None = None
     choices: Sequence[Any] = ()
     needs: Mapping[str, Any] = field(default_factory=dict)
+    help: str = ""
+
+    def means(self, help: str) -> _Value:
+        """As a field of a group of settings."""
+        return field(default=self.default, metadata={"rule": replace(self, help=help)})
 
     def check(self, name: str, value: Any) -> None:
         if value in self.choices:
@@ -44,10 +52,6 @@ class Rule:
             check_range(name, value, *self.within)
         elif self.choices:
             raise CdgError(f"{flag(name)} {value} is not supported: use {', '.join(self.choices)}")
-
-
-def setting(default: _Value, role: Role, help: str, **rule: Any) -> _Value:
-    return field(default=default, metadata={"rule": Rule(role, help, **rule)})
 
 
 def at_least(low: float) -> tuple[float, float]:
@@ -74,7 +78,7 @@ class Settings:
 
     @classmethod
     @cache
-    def rules(cls) -> dict[str, Rule]:
+    def rules(cls) -> dict[str, Setting[Any]]:
         declared = (
             each for kind in filter(is_dataclass, cls.__mro__[::-1]) for each in fields(kind)
         )

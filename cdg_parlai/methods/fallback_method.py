@@ -3,12 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from cdg_parlai.core.attributes import Schema
 from cdg_parlai.core.errors import CdgError
-from cdg_parlai.core.settings import Role, Settings, setting
-from cdg_parlai.engine.backbones.backbone import Backbone
-from cdg_parlai.engine.text.vocabulary import Vocabulary
+from cdg_parlai.core.settings import INPUT, REPLY, SETUP, TRAINING, WEIGHTS, Role, Setting, Settings
 from cdg_parlai.methods.fallback import Fallback
+from cdg_parlai.methods.generator import Parts
 from cdg_parlai.methods.grounded import GroundedMethod
 from cdg_parlai.methods.word_marks import WordMarks
 
@@ -17,33 +15,17 @@ _Method = TypeVar("_Method", bound="VerdictMethod")
 
 @dataclass(frozen=True)
 class VerdictSettings(Settings):
-    passages: int = setting(
-        3,
-        Role.INPUT,
-        "How many of the search's best passages the model reads, to answer from one.",
-        kept=True,
-        within=(1, 50),
+    passages: int = Setting(3, INPUT, kept=True, within=(1, 50)).means(
+        "How many of the search's best passages the model reads, to answer from one."
     )
-    control_decoding: str = setting(
-        "bottleneck",
-        Role.REPLY,
-        "Choose the control token by the threshold, or sample it from the nucleus.",
-        kept=True,
-        choices=("bottleneck", "unhindered"),
-    )
-    answerable_threshold: float = setting(
-        0.5,
-        Role.REPLY,
-        "Answer only when answerable_prob is above this.",
-        kept=True,
-        within=(0, 1),
-        needs={"control_decoding": "bottleneck"},
-    )
-    answer_small_talk: bool = setting(
-        True,
-        Role.REPLY,
-        "Always answer greetings and thanks. The paper leaves them to the model.",
-        kept=True,
+    control_decoding: str = Setting(
+        "bottleneck", REPLY, kept=True, choices=("bottleneck", "unhindered")
+    ).means("Choose the control token by the threshold, or sample it from the nucleus.")
+    answerable_threshold: float = Setting(
+        0.5, REPLY, kept=True, within=(0, 1), needs={"control_decoding": "bottleneck"}
+    ).means("Answer only when answerable_prob is above this.")
+    answer_small_talk: bool = Setting(True, REPLY, kept=True).means(
+        "Always answer greetings and thanks. The paper leaves them to the model."
     )
 
 
@@ -51,16 +33,14 @@ class VerdictSettings(Settings):
 class VerdictMethod(VerdictSettings, GroundedMethod):
     NEEDS = "answerable"
 
-    quote: bool = setting(
-        False, Role.REPLY, "Answer with the passage's own words, and generate none."
+    quote: bool = Setting(False, REPLY).means(
+        "Answer with the passage's own words, and generate none."
     )
-    fallback_text: str = setting(
-        "", Role.REPLY, "Say exactly this in place of a generated fallback.", kept=True
+    fallback_text: str = Setting("", REPLY, kept=True).means(
+        "Say exactly this in place of a generated fallback."
     )
-    verdict_only: bool = setting(
-        False,
-        Role.REPLY,
-        "Give answerable and answerable_prob with an empty text, to gate another bot.",
+    verdict_only: bool = Setting(False, REPLY).means(
+        "Give answerable and answerable_prob with an empty text, to gate another bot."
     )
 
     def silent(self: _Method) -> _Method:
@@ -80,22 +60,14 @@ class VerdictMethod(VerdictSettings, GroundedMethod):
 class FallbackMethod(VerdictMethod):
     NAME = "fallback"
 
-    word_marks: bool = setting(
-        True,
-        Role.WEIGHTS,
-        "Show the model which of the history's words the passage has. The paper does not.",
+    word_marks: bool = Setting(True, WEIGHTS).means(
+        "Show the model which of the history's words the passage has. The paper does not."
     )
-    control_loss_share: float = setting(
-        0.5,
-        Role.TRAINING,
-        "The control token's share of the loss. -1 counts it as one token, as the paper does.",
-        within=(0, 1),
-        choices=(-1,),
+    control_loss_share: float = Setting(0.5, TRAINING, within=(0, 1), choices=(-1,)).means(
+        "The control token's share of the loss. -1 counts it as one token, as the paper does."
     )
-    style_model: str | None = setting(
-        None,
-        Role.SETUP,
-        "A dcg model on the same backbone, which adds a remark that shows --attributes.",
+    style_model: str | None = Setting(None, SETUP).means(
+        "A dcg model on the same backbone, which adds a remark that shows --attributes."
     )
 
     def resolved(self, is_training: bool) -> "FallbackMethod":
@@ -103,7 +75,8 @@ class FallbackMethod(VerdictMethod):
             raise CdgError("--style-model is for a trained model; leave it out of training")
         return super().resolved(is_training)
 
-    def build(self, backbone: Backbone, vocabulary: Vocabulary, schema: Schema) -> Fallback:
+    def build(self, parts: Parts) -> Fallback:
+        backbone, vocabulary, _ = parts
         adapter = self.adapter(backbone)
         share = None if self.control_loss_share == -1 else self.control_loss_share
         marks = WordMarks(backbone, vocabulary) if self.word_marks else None

@@ -3,13 +3,13 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from torch import Tensor
 
 from cdg_parlai.core.attributes import Attributes, Schema
 from cdg_parlai.core.errors import CdgError
-from cdg_parlai.core.settings import Role, at_least, setting
+from cdg_parlai.core.settings import INPUT, MACHINE, SETUP, WEIGHTS, Setting, at_least
 from cdg_parlai.engine.backbones.adapter import Adapter
 from cdg_parlai.engine.backbones.backbone import Backbone, Stepper
 from cdg_parlai.engine.backbones.causal import load_backbone, load_vocabulary, natural_turn_format
@@ -62,36 +62,31 @@ class Generator(Model):
         return self.vocabulary.whole_turn(text)
 
 
-Build = Callable[[Backbone, Vocabulary, Schema], Generator]
+class Parts(NamedTuple):
+    """What a method builds its model from."""
+
+    backbone: Backbone
+    vocabulary: Vocabulary
+    schema: Schema
 
 
 @dataclass(frozen=True)
 class GeneratorMethod(DecodingSettings, Method):
     REUSES_PROMPTS: ClassVar[bool] = True
 
-    turn_format: str = setting(
-        "auto",
-        Role.WEIGHTS,
+    turn_format: str = Setting("auto", WEIGHTS, choices=("auto", "speakers", "eos", "chat")).means(
         "Write turns as A: and B: lines, end each with the end token, or use the backbone's chat "
-        "template. auto is eos for DialoGPT, chat for an instruct model, and else speakers.",
-        choices=("auto", "speakers", "eos", "chat"),
+        "template. auto is eos for DialoGPT, chat for an instruct model, and else speakers."
     )
-    system_message: str = setting(
-        "",
-        Role.SETUP,
-        "In the chat format, it replaces the template's own.",
-        kept=True,
-        needs={"turn_format": "chat"},
+    system_message: str = Setting("", SETUP, kept=True, needs={"turn_format": "chat"}).means(
+        "In the chat format, it replaces the template's own."
     )
-    text_truncate: int = setting(
-        400, Role.INPUT, "The history's most tokens.", kept=True, within=at_least(1)
+    text_truncate: int = Setting(400, INPUT, kept=True, within=at_least(1)).means(
+        "The history's most tokens."
     )
-    history_size: int = setting(-1, Role.INPUT, "The history's most turns.", kept=True)
-    quantize: str = setting(
-        "none",
-        Role.MACHINE,
-        "int8 saves memory on an x86 CPU, and often time. It cannot train.",
-        choices=("none", "int8"),
+    history_size: int = Setting(-1, INPUT, kept=True).means("The history's most turns.")
+    quantize: str = Setting("none", MACHINE, choices=("none", "int8")).means(
+        "int8 saves memory on an x86 CPU, and often time. It cannot train."
     )
 
     @property
@@ -118,7 +113,7 @@ class GeneratorMethod(DecodingSettings, Method):
         self,
         schema: Schema,
         tokenization: int,
-        build: Build | None = None,
+        build: Callable[[Parts], Generator] | None = None,
         loaded: tuple[Backbone, str] | None = None,
     ) -> Generator:
         """loaded: a backbone that is in memory already, and its fingerprint."""
@@ -128,12 +123,12 @@ class GeneratorMethod(DecodingSettings, Method):
         backbone, fingerprint = loaded or load_backbone(self.backbone, self.precision)
         if self.tunes_backbone:
             backbone.unfreeze()
-        model = (build or self.build)(backbone, vocabulary, schema)
+        model = (build or self.build)(Parts(backbone, vocabulary, schema))
         model.fingerprint = fingerprint + vars(model).get("fingerprint", "")
         return model
 
     @abstractmethod
-    def build(self, backbone: Backbone, vocabulary: Vocabulary, schema: Schema) -> Generator: ...
+    def build(self, parts: Parts) -> Generator: ...
 
     def reply_room(self, model: Any) -> int:
         """A quarter of the window, so that a large --truncate leaves room for the history."""

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from cdg_parlai.core.attributes import Schema
 from cdg_parlai.core.errors import CdgError
-from cdg_parlai.core.settings import Role, at_least, setting
+from cdg_parlai.core.settings import INPUT, SETUP, WEIGHTS, Setting, at_least
 from cdg_parlai.engine.backbones.adapter import Adapter
 from cdg_parlai.engine.backbones.backbone import Backbone
 from cdg_parlai.engine.checkpoint import Checkpoint
@@ -64,23 +64,14 @@ class GroundedMethod(AdapterSettings, GeneratorMethod):
     NEEDS, LEARNS_ATTRIBUTES = "knowledge", False
 
     text_truncate: int = 96
-    knowledge_file: str | None = setting(
-        None,
-        Role.SETUP,
-        "For turns that bring no knowledge: a text, Markdown or HTML file, or a folder.",
+    knowledge_file: str | None = Setting(None, SETUP).means(
+        "For turns that bring no knowledge: a text, Markdown or HTML file, or a folder."
     )
-    knowledge_truncate: int = setting(
-        512,
-        Role.INPUT,
-        "The passage's budget in tokens, apart from the history's --text-truncate.",
-        kept=True,
-        within=at_least(1),
+    knowledge_truncate: int = Setting(512, INPUT, kept=True, within=at_least(1)).means(
+        "The passage's budget in tokens, apart from the history's --text-truncate."
     )
-    tuning: str = setting(
-        "adapter",
-        Role.WEIGHTS,
-        "Train a low-rank adapter, or the whole backbone as the paper does.",
-        choices=("adapter", "full"),
+    tuning: str = Setting("adapter", WEIGHTS, choices=("adapter", "full")).means(
+        "Train a low-rank adapter, or the whole backbone as the paper does."
     )
 
     @property

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from cdg_parlai.core.attributes import Attributes, Schema, parse_attributes
 from cdg_parlai.core.errors import CdgError
-from cdg_parlai.core.settings import Role, Settings, setting
+from cdg_parlai.core.settings import REPLY, Setting, Settings
 from cdg_parlai.engine.backbones.backbone import Reader, Stepper
 
 CONTRASTS = ("left-out", "other-values", "posterior")
@@ -68,33 +68,18 @@ class Guidance:
 
 @dataclass(frozen=True)
 class GuidanceSettings(Settings):
-    guidance: float = setting(
-        2.0,
-        Role.REPLY,
-        "How strongly decoding favours tokens that show the attributes. 0 turns it off.",
-        kept=True,
-        within=(0, 100),
+    guidance: float = Setting(2.0, REPLY, kept=True, within=(0, 100)).means(
+        "How strongly decoding favours tokens that show the attributes. 0 turns it off."
     )
-    guidance_contrast: str = setting(
-        "posterior",
-        Role.REPLY,
+    guidance_contrast: str = Setting("posterior", REPLY, kept=True, choices=CONTRASTS).means(
         "Contrast an attribute with its absence or with its other values, or favour the "
-        "posterior probability of its value.",
-        kept=True,
-        choices=CONTRASTS,
+        "posterior probability of its value."
     )
-    guidance_plausibility: float = setting(
-        0.02,
-        Role.REPLY,
-        "Guidance chooses only among tokens at least this share as likely as the best.",
-        kept=True,
-        within=(0, 1),
+    guidance_plausibility: float = Setting(0.02, REPLY, kept=True, within=(0, 1)).means(
+        "Guidance chooses only among tokens at least this share as likely as the best."
     )
-    guidance_scales: str = setting(
-        "",
-        Role.REPLY,
-        'Multiply --guidance for some attributes, as in "emotion=2,act=0.5".',
-        kept=True,
+    guidance_scales: str = Setting("", REPLY, kept=True).means(
+        'Multiply --guidance for some attributes, as in "emotion=2,act=0.5".'
     )
 
     def guide(self, schema: Schema) -> Guidance:

@@ -8,7 +8,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from cdg_parlai.core.attributes import Schema, Value
 from cdg_parlai.core.errors import CdgError
-from cdg_parlai.core.settings import Role, at_least, setting
+from cdg_parlai.core.settings import WEIGHTS, Setting, at_least
 from cdg_parlai.engine.backbones.pretrained import load_encoder_decoder, load_reading
 from cdg_parlai.engine.checkpoint import Checkpoint
 from cdg_parlai.engine.text.reading import by_length
@@ -81,22 +81,14 @@ class MaeMethod(JudgeMethod):
     NAME = "mae"
 
     backbone: str = "google/flan-t5-small"
-    prompt_length: int = setting(
-        8,
-        Role.WEIGHTS,
-        "Tokens in each soft prompt. 0 is the paper's variant with nothing to train.",
-        within=at_least(0),
+    prompt_length: int = Setting(8, WEIGHTS, within=at_least(0)).means(
+        "Tokens in each soft prompt. 0 is the paper's variant with nothing to train."
     )
-    template: str = setting(
-        "controls",
-        Role.WEIGHTS,
-        "The paper's template, or its variants T1 (related) and T2 (about).",
-        choices=tuple(TEMPLATES),
+    template: str = Setting("controls", WEIGHTS, choices=tuple(TEMPLATES)).means(
+        "The paper's template, or its variants T1 (related) and T2 (about)."
     )
-    value_evidence: bool = setting(
-        True,
-        Role.WEIGHTS,
-        "Add to yes how much likelier the reply makes the value. False is the paper's.",
+    value_evidence: bool = Setting(True, WEIGHTS).means(
+        "Add to yes how much likelier the reply makes the value. False is the paper's."
     )
 
     def known_attributes(self, checkpoint: Checkpoint | None) -> Schema:

@@ -12,7 +12,16 @@ from torch import Tensor, nn
 
 from cdg_parlai.core.attributes import Schema
 from cdg_parlai.core.errors import CdgError
-from cdg_parlai.core.settings import Role, Settings, at_least, flag, setting
+from cdg_parlai.core.settings import (
+    INPUT,
+    MACHINE,
+    SETUP,
+    WEIGHTS,
+    Setting,
+    Settings,
+    at_least,
+    flag,
+)
 from cdg_parlai.engine.checkpoint import Checkpoint
 from cdg_parlai.engine.hardware import DTYPES, choose_device, choose_dtype
 from cdg_parlai.engine.text.vocabulary import REVISION
@@ -59,36 +68,27 @@ class Method(Settings, ABC):
     NEEDS: ClassVar[str | None] = None  # a field that its training examples must have
     LEARNS_ATTRIBUTES: ClassVar[bool] = True
 
-    backbone: str = setting(
-        "HuggingFaceTB/SmolLM2-135M",
-        Role.WEIGHTS,
-        "The pretrained model: a Hugging Face name or a folder.",
+    backbone: str = Setting("HuggingFaceTB/SmolLM2-135M", WEIGHTS).means(
+        "The pretrained model: a Hugging Face name or a folder."
     )
-    attributes: str = setting(
-        "",
-        Role.INPUT,
+    attributes: str = Setting("", INPUT).means(
         'What replies should have, as in "emotion=happiness,act=question". '
-        "Separate a persona's sentences with |. A turn's own attributes override these.",
+        "Separate a persona's sentences with |. A turn's own attributes override these."
     )
-    label_truncate: int = setting(
-        64, Role.INPUT, "A reply's most tokens.", kept=True, within=at_least(1)
+    label_truncate: int = Setting(64, INPUT, kept=True, within=at_least(1)).means(
+        "A reply's most tokens."
     )
-    seed: int = setting(42, Role.SETUP, "Seeds training and sampling.")
-    dtype: str = setting(
-        "auto",
-        Role.MACHINE,
-        "The backbone's precision. auto is bf16 where the hardware has it, else fp32.",
-        choices=("auto", *DTYPES),
+    seed: int = Setting(42, SETUP).means("Seeds training and sampling.")
+    dtype: str = Setting("auto", MACHINE, choices=("auto", *DTYPES)).means(
+        "The backbone's precision. auto is bf16 where the hardware has it, else fp32."
     )
-    no_cuda: bool = setting(False, Role.MACHINE, "Run on the CPU.")
-    gpu: int = setting(-1, Role.MACHINE, "Which GPU to run on.")
-    tokens_per_pass: int = setting(
-        2048,
-        Role.MACHINE,
-        "Score a batch about this many tokens at a time. It sets memory, not results.",
+    no_cuda: bool = Setting(False, MACHINE).means("Run on the CPU.")
+    gpu: int = Setting(-1, MACHINE).means("Which GPU to run on.")
+    tokens_per_pass: int = Setting(2048, MACHINE).means(
+        "Score a batch about this many tokens at a time. It sets memory, not results."
     )
-    gradient_checkpointing: bool = setting(
-        False, Role.MACHINE, "Train in less memory and more time, by computing each layer twice."
+    gradient_checkpointing: bool = Setting(False, MACHINE).means(
+        "Train in less memory and more time, by computing each layer twice."
     )
 
     @property
@@ -138,8 +138,8 @@ class Method(Settings, ABC):
 
 @dataclass(frozen=True)
 class AdapterSettings(Settings):
-    adapter_rank: int = setting(
-        8, Role.WEIGHTS, "The adapter's rank.", within=at_least(1), needs={"tuning": "adapter"}
+    adapter_rank: int = Setting(8, WEIGHTS, within=at_least(1), needs={"tuning": "adapter"}).means(
+        "The adapter's rank."
     )
 
 

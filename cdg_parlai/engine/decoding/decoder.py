@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 
 from cdg_parlai.core.errors import CdgError
-from cdg_parlai.core.settings import Role, Settings, at_least, setting
+from cdg_parlai.core.settings import REPLY, Setting, Settings, at_least
 from cdg_parlai.core.text_files import read_text
 from cdg_parlai.engine.backbones.backbone import Stepper
 from cdg_parlai.engine.decoding.constraints import Blocklist, Constraints
@@ -24,45 +24,32 @@ _MOST_PIECES = 3
 class DecodingSettings(Settings):
     """All but the last are ParlAI's own flags."""
 
-    inference: str = setting(
-        "greedy",
-        Role.REPLY,
-        "The search.",
-        kept=True,
-        choices=("greedy", "beam", "topk", "nucleus"),
-    )
-    topk: int = setting(
-        10,
-        Role.REPLY,
-        "The tokens to sample among.",
-        kept=True,
-        within=at_least(1),
-        needs={"inference": "topk"},
-    )
-    topp: float = setting(
+    inference: str = Setting(
+        "greedy", REPLY, kept=True, choices=("greedy", "beam", "topk", "nucleus")
+    ).means("The search.")
+    topk: int = Setting(
+        10, REPLY, kept=True, within=at_least(1), needs={"inference": "topk"}
+    ).means("The tokens to sample among.")
+    topp: float = Setting(
         0.9,
-        Role.REPLY,
-        "The nucleus's share of the probability.",
+        REPLY,
         kept=True,
         within=(1e-6, 1),
         needs={"inference": "nucleus", "control_decoding": "unhindered"},
+    ).means("The nucleus's share of the probability.")
+    temperature: float = Setting(1.0, REPLY, kept=True, within=at_least(1e-6)).means(
+        "Divides the logits."
     )
-    temperature: float = setting(
-        1.0, Role.REPLY, "Divides the logits.", kept=True, within=at_least(1e-6)
-    )
-    beam_size: int = setting(1, Role.REPLY, "Beams, or samples.", kept=True, within=at_least(1))
-    beam_min_length: int = setting(1, Role.REPLY, "A reply's fewest tokens.", kept=True)
-    beam_length_penalty: float = setting(0.65, Role.REPLY, "Favours long replies.", kept=True)
+    beam_size: int = Setting(1, REPLY, kept=True, within=at_least(1)).means("Beams, or samples.")
+    beam_min_length: int = Setting(1, REPLY, kept=True).means("A reply's fewest tokens.")
+    beam_length_penalty: float = Setting(0.65, REPLY, kept=True).means("Favours long replies.")
     # Small models loop without it.
-    beam_block_ngram: int = setting(3, Role.REPLY, "No n-gram comes twice.", kept=True)
-    beam_context_block_ngram: int = setting(-1, Role.REPLY, "Nor one of the history.", kept=True)
-    beam_block_full_context: bool = setting(True, Role.REPLY, "Also of its cut part.", kept=True)
-    beam_block_list_filename: str | None = setting(None, Role.REPLY, "Phrases never to say.")
-    block_profanity: bool = setting(
-        True,
-        Role.REPLY,
-        "Block common English swear words and slurs, beside any block list of yours.",
-        kept=True,
+    beam_block_ngram: int = Setting(3, REPLY, kept=True).means("No n-gram comes twice.")
+    beam_context_block_ngram: int = Setting(-1, REPLY, kept=True).means("Nor one of the history.")
+    beam_block_full_context: bool = Setting(True, REPLY, kept=True).means("Also of its cut part.")
+    beam_block_list_filename: str | None = Setting(None, REPLY).means("Phrases never to say.")
+    block_profanity: bool = Setting(True, REPLY, kept=True).means(
+        "Block common English swear words and slurs, beside any block list of yours."
     )
 
     def __post_init__(self) -> None:

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from cdg_parlai.core.attributes import Schema
-from cdg_parlai.core.settings import Role, setting
-from cdg_parlai.engine.backbones.backbone import Backbone, Reader, Stepper
+from cdg_parlai.core.settings import REPLY, Setting
+from cdg_parlai.engine.backbones.backbone import Reader, Stepper
 from cdg_parlai.engine.backbones.transformer import Transformer
 from cdg_parlai.engine.decoding.constraints import Blocklist, Constraints
 from cdg_parlai.engine.decoding.loop import generate
@@ -19,7 +18,7 @@ from cdg_parlai.engine.likelihood import Span, SpanScore, score_spans
 from cdg_parlai.engine.text.vocabulary import Vocabulary
 from cdg_parlai.engine.workers import batch_total
 from cdg_parlai.methods.baselines.untouched import Untouched, opened
-from cdg_parlai.methods.generator import Pass, SteeringMethod, Turn, pack
+from cdg_parlai.methods.generator import Parts, Pass, SteeringMethod, Turn, pack
 from cdg_parlai.methods.prompts import Conditioner
 
 _LOWER_SHARE = 7 / 24  # of the layers, below the block
@@ -203,12 +202,12 @@ class CoconMethod(SteeringMethod):
     NAME, LEARNS_ATTRIBUTES = "cocon", False
     REUSES_PROMPTS = False  # its block needs every token's state
 
-    cocon_bias: float = setting(
-        0.0, Role.REPLY, "Added to the attention on the content.", kept=True, within=(-100, 100)
+    cocon_bias: float = Setting(0.0, REPLY, kept=True, within=(-100, 100)).means(
+        "Added to the attention on the content."
     )
 
-    def build(self, backbone: Backbone, vocabulary: Vocabulary, schema: Schema) -> Cocon:
-        return Cocon(opened(backbone, self), vocabulary)
+    def build(self, parts: Parts) -> Cocon:
+        return Cocon(opened(parts.backbone, self), parts.vocabulary)
 
     def start(self, model: Cocon, turns: Sequence[Turn]) -> Stepper:
         contents = [model.words.tokens(turn.attributes) for turn in turns]

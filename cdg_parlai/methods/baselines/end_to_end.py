@@ -4,12 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import torch
 
-from cdg_parlai.core.attributes import Schema
-from cdg_parlai.engine.backbones.backbone import Backbone, Stepper
+from cdg_parlai.engine.backbones.backbone import Stepper
 from cdg_parlai.engine.likelihood import Span, score_spans
-from cdg_parlai.engine.text.vocabulary import Vocabulary
 from cdg_parlai.engine.workers import batch_total
-from cdg_parlai.methods.generator import Pass, Turn
+from cdg_parlai.methods.generator import Parts, Pass, Turn
 from cdg_parlai.methods.grounded import Grounded, GroundedMethod
 
 
@@ -33,5 +31,5 @@ class EndToEnd(Grounded):
 class EndToEndMethod(GroundedMethod):
     NAME = "fallback_e2e"
 
-    def build(self, backbone: Backbone, vocabulary: Vocabulary, schema: Schema) -> EndToEnd:
-        return EndToEnd(backbone, vocabulary, self.adapter(backbone))
+    def build(self, parts: Parts) -> EndToEnd:
+        return EndToEnd(parts.backbone, parts.vocabulary, self.adapter(parts.backbone))

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor, nn
 
 from cdg_parlai.core.attributes import Attributes, Schema
-from cdg_parlai.core.settings import Role, setting
+from cdg_parlai.core.settings import REPLY, Setting
 from cdg_parlai.engine.backbones.backbone import Backbone, Stepper
 from cdg_parlai.engine.likelihood import SpanScore
 from cdg_parlai.engine.text.vocabulary import Vocabulary
 from cdg_parlai.methods.baselines.predictors import Steered, normalised
-from cdg_parlai.methods.generator import SteeringMethod, Turn
+from cdg_parlai.methods.generator import Parts, SteeringMethod, Turn
 
 STATE = 256
 _PRUNED = 1e4  # finite, so that a reply goes on when every candidate is blocked
@@ -74,23 +74,15 @@ class Reweighted:
 class FudgeMethod(SteeringMethod):
     NAME, NEEDS = "fudge", "attributes"
 
-    fudge_strength: float = setting(
-        2.0,
-        Role.REPLY,
-        "The weight of the discriminators' log-probabilities.",
-        kept=True,
-        within=(0, 100),
+    fudge_strength: float = Setting(2.0, REPLY, kept=True, within=(0, 100)).means(
+        "The weight of the discriminators' log-probabilities."
     )
-    fudge_candidates: int = setting(
-        200,
-        Role.REPLY,
-        "How many of the likeliest tokens are reweighted.",
-        kept=True,
-        within=(1, 5000),
+    fudge_candidates: int = Setting(200, REPLY, kept=True, within=(1, 5000)).means(
+        "How many of the likeliest tokens are reweighted."
     )
 
-    def build(self, backbone: Backbone, vocabulary: Vocabulary, schema: Schema) -> Fudge:
-        return Fudge(backbone, vocabulary, schema)
+    def build(self, parts: Parts) -> Fudge:
+        return Fudge(*parts)
 
     def start(self, model: Fudge, turns: Sequence[Turn]) -> Stepper:
         plain = model.start_unsteered(turns, self.reply_limit(model))

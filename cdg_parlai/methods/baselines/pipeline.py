@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from cdg_parlai.core.attributes import Schema
-from cdg_parlai.core.settings import Role, at_least, setting
+from cdg_parlai.core.settings import TRAINING, WEIGHTS, Setting, at_least
 from cdg_parlai.engine.backbones.adapter import Adapter
 from cdg_parlai.engine.backbones.backbone import Backbone
 from cdg_parlai.engine.backbones.pretrained import load_encoder, load_reading
@@ -15,7 +14,7 @@ from cdg_parlai.engine.text.vocabulary import Vocabulary
 from cdg_parlai.methods.classifier import Classifier
 from cdg_parlai.methods.fallback import Controlled
 from cdg_parlai.methods.fallback_method import VerdictMethod
-from cdg_parlai.methods.generator import Turn
+from cdg_parlai.methods.generator import Parts, Turn
 
 # The encoder cuts the end of the longer text, which must never be the history's newest turn.
 _HISTORY_TOKENS, _ENCODER_TOKENS = 192, 512
@@ -51,23 +50,18 @@ class Pipeline(Controlled):
 class PipelineMethod(VerdictMethod):
     NAME = "fallback_pipeline"
 
-    classifier_backbone: str = setting(
-        "FacebookAI/roberta-base",
-        Role.WEIGHTS,
-        "The encoder that gives the verdict: a Hugging Face name or a folder.",
+    classifier_backbone: str = Setting("FacebookAI/roberta-base", WEIGHTS).means(
+        "The encoder that gives the verdict: a Hugging Face name or a folder."
     )
     # At the generator's own rate, RoBERTa falls back to chance.
-    classifier_rate_share: float = setting(
-        0.3,
-        Role.TRAINING,
-        "The classifier's learning rate, as a multiple of --learningrate.",
-        within=at_least(0),
+    classifier_rate_share: float = Setting(0.3, TRAINING, within=at_least(0)).means(
+        "The classifier's learning rate, as a multiple of --learningrate."
     )
 
-    def build(self, backbone: Backbone, vocabulary: Vocabulary, schema: Schema) -> Pipeline:
+    def build(self, parts: Parts) -> Pipeline:
         encoder, fingerprint = load_encoder(self.classifier_backbone, self.precision)
         reading = load_reading(self.classifier_backbone, _ENCODER_TOKENS)
         classifier = Classifier(encoder, reading, self.adapter_rank, [2])
-        model = Pipeline(backbone, vocabulary, self.adapter(backbone), classifier)
+        model = Pipeline(parts.backbone, parts.vocabulary, self.adapter(parts.backbone), classifier)
         model.fingerprint = fingerprint  # it joins the generator's
         return model

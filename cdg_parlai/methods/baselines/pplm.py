@@ -10,7 +10,7 @@ from torch import Tensor
 from cdg_parlai.core.attributes import Attributes, Schema
 from cdg_parlai.core.content_words import is_content_word
 from cdg_parlai.core.errors import CdgError
-from cdg_parlai.core.settings import Role, setting
+from cdg_parlai.core.settings import REPLY, Setting
 from cdg_parlai.engine.attention import attend
 from cdg_parlai.engine.backbones.backbone import Backbone, Stepper
 from cdg_parlai.engine.backbones.transformer import CachedReader
@@ -18,7 +18,7 @@ from cdg_parlai.engine.likelihood import SpanScore
 from cdg_parlai.engine.text.vocabulary import Vocabulary
 from cdg_parlai.methods.baselines.predictors import Steered, normalised
 from cdg_parlai.methods.baselines.untouched import opened
-from cdg_parlai.methods.generator import SteeringMethod, Turn
+from cdg_parlai.methods.generator import Parts, SteeringMethod, Turn
 
 
 @dataclass(frozen=True)
@@ -131,25 +131,17 @@ class Perturbed:
 class PplmMethod(SteeringMethod):
     NAME, NEEDS = "pplm", "attributes"
 
-    pplm_step_size: float = setting(
-        0.3, Role.REPLY, "The length of a step on each layer's cache.", kept=True, within=(0, 1000)
+    pplm_step_size: float = Setting(0.3, REPLY, kept=True, within=(0, 1000)).means(
+        "The length of a step on each layer's cache."
     )
-    pplm_iterations: int = setting(
-        3, Role.REPLY, "Gradient steps for each token.", kept=True, within=(1, 1000)
+    pplm_iterations: int = Setting(3, REPLY, kept=True, within=(1, 1000)).means(
+        "Gradient steps for each token."
     )
-    pplm_kl_weight: float = setting(
-        0.3,
-        Role.REPLY,
-        "The weight of staying near the plain distribution.",
-        kept=True,
-        within=(0, 1000),
+    pplm_kl_weight: float = Setting(0.3, REPLY, kept=True, within=(0, 1000)).means(
+        "The weight of staying near the plain distribution."
     )
-    pplm_fusion: float = setting(
-        0.95,
-        Role.REPLY,
-        "The perturbed distribution's share beside the plain one.",
-        kept=True,
-        within=(0, 1),
+    pplm_fusion: float = Setting(0.95, REPLY, kept=True, within=(0, 1)).means(
+        "The perturbed distribution's share beside the plain one."
     )
 
     def __post_init__(self) -> None:
@@ -157,8 +149,8 @@ class PplmMethod(SteeringMethod):
         if self.beam_size > 1:
             raise CdgError("pplm perturbs one reply at a time, so --beam-size should be 1")
 
-    def build(self, backbone: Backbone, vocabulary: Vocabulary, schema: Schema) -> Pplm:
-        return Pplm(opened(backbone, self), vocabulary, schema)
+    def build(self, parts: Parts) -> Pplm:
+        return Pplm(opened(parts.backbone, self), parts.vocabulary, parts.schema)
 
     def start(self, model: Pplm, turns: Sequence[Turn]) -> Stepper:
         how = self.pplm_step_size, self.pplm_iterations, self.pplm_kl_weight, self.pplm_fusion

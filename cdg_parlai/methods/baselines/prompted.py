@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass
 
-from cdg_parlai.core.attributes import Schema
 from cdg_parlai.core.errors import CdgError
-from cdg_parlai.core.settings import Role, at_least, check_range, setting
-from cdg_parlai.engine.backbones.backbone import Backbone
-from cdg_parlai.engine.text.vocabulary import Vocabulary
+from cdg_parlai.core.settings import WEIGHTS, Setting, at_least, check_range
 from cdg_parlai.methods.dcg_method import PromptedMethod, TaskPromptSettings
+from cdg_parlai.methods.generator import Parts
 from cdg_parlai.methods.prompts import Conditioner, NoConditioner, PlainText, ValuePrompts
 
 
@@ -15,14 +13,12 @@ from cdg_parlai.methods.prompts import Conditioner, NoConditioner, PlainText, Va
 class Pretrained(PromptedMethod):
     NAME, LEARNS_ATTRIBUTES = "pretrained", False
 
-    attribute_text: bool = setting(
-        False,
-        Role.WEIGHTS,
-        "Give the attributes as a line of plain text. The paper leaves them out.",
+    attribute_text: bool = Setting(False, WEIGHTS).means(
+        "Give the attributes as a line of plain text. The paper leaves them out."
     )
 
-    def conditioner(self, backbone: Backbone, vocabulary: Vocabulary, _: Schema) -> Conditioner:
-        return (PlainText if self.attribute_text else NoConditioner)(vocabulary)
+    def conditioner(self, parts: Parts) -> Conditioner:
+        return (PlainText if self.attribute_text else NoConditioner)(parts.vocabulary)
 
 
 @dataclass(frozen=True)
@@ -41,8 +37,8 @@ class Ctrl(FullyTuned):
 
     NAME, NEEDS = "ctrl", "attributes"
 
-    def conditioner(self, backbone: Backbone, vocabulary: Vocabulary, _: Schema) -> Conditioner:
-        return Conditioner(vocabulary)
+    def conditioner(self, parts: Parts) -> Conditioner:
+        return Conditioner(parts.vocabulary)
 
 
 @dataclass(frozen=True)
@@ -58,14 +54,12 @@ class PromptTuning(TaskPromptSettings, PromptedMethod):
 class CatPrompt(PromptedMethod):
     NAME, NEEDS = "cat_prompt", "attributes"
 
-    value_prompt_length: int = setting(
-        25, Role.WEIGHTS, "Tokens in each value's prompt.", within=at_least(1)
+    value_prompt_length: int = Setting(25, WEIGHTS, within=at_least(1)).means(
+        "Tokens in each value's prompt."
     )
 
-    def conditioner(
-        self, backbone: Backbone, vocabulary: Vocabulary, schema: Schema
-    ) -> Conditioner:
-        for name, values in schema.values.items():
+    def conditioner(self, parts: Parts) -> Conditioner:
+        for name, values in parts.schema.values.items():
             if not values:
                 raise CdgError(f"{name} is free text, and cat_prompt needs discrete attributes")
-        return ValuePrompts(backbone, vocabulary, schema, self.value_prompt_length)
+        return ValuePrompts(*parts, self.value_prompt_length)
