@@ -11,7 +11,7 @@ import torch
 from parlai.core.params import ParlaiParser
 from parlai.utils import logging
 
-from benchmarks import agents, chat, decoding, own_data, training
+from benchmarks import agents, chat, decoding, own_data, release, training
 from benchmarks.workload import Workload, write_stand_in
 
 PARTS = {
@@ -22,6 +22,7 @@ PARTS = {
     "start": chat.compare_starts,
     "agents": agents.compare,
     "scaling": agents.compare_sizes,
+    "release": release.compare,
     "files": own_data.time_loading,
     "server": own_data.load_server,
 }

@@ -23,6 +23,7 @@ class Contestant:
     maker: str
     settings: dict[str, Any] = field(default_factory=dict)
     python: str = sys.executable
+    environment: dict[str, str] | None = None
 
 
 def run(contestants: Mapping[str, Contestant], warm_up: object, jobs: Sequence[object]) -> Results:
@@ -63,8 +64,8 @@ def print_table(title: str, results: Results, *columns: str) -> None:
 def _start(contestant: Contestant) -> subprocess.Popen[str]:
     maker, settings = contestant.maker, json.dumps(contestant.settings)
     command = [contestant.python, "-m", "benchmarks.worker", maker, settings]
-    pipe = subprocess.PIPE
-    return subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, cwd=ROOT)
+    pipe, variables = subprocess.PIPE, contestant.environment
+    return subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, cwd=ROOT, env=variables)
 
 
 def _ask(name: str, worker: subprocess.Popen[str], job: object) -> dict[str, float]:
