@@ -11,7 +11,7 @@ import torch
 from parlai.core.params import ParlaiParser
 from parlai.utils import logging
 
-from benchmarks import agents, chat, decoding, own_data, release, training
+from benchmarks import agents, chat, decoding, documents, own_data, release, training
 from benchmarks.workload import Workload, write_stand_in
 
 PARTS = {
@@ -24,6 +24,7 @@ PARTS = {
     "scaling": agents.compare_sizes,
     "release": release.compare,
     "files": own_data.time_loading,
+    "documents": documents.compare_sizes,
     "server": own_data.load_server,
 }
 _OFFLINE_PARTS = ["training", "decoding", "chat", "scaling"]

@@ -12,7 +12,7 @@ from benchmarks.decoding import REPLIES_PER_ROUND, SHIPPED
 from benchmarks.workload import Workload
 
 RELEASE = "e30e4c8"
-_TRAINING = {
+_TRAINING: dict[str, dict[str, Any]] = {
     "dcg": {"task": "cdg_parlai:dailydialog_cg", "cdg_split": "paper"},
     "fallback": {"task": "cdg_parlai:notes"},
 }

@@ -4,9 +4,7 @@ import argparse
 import sys
 from importlib import import_module
 
-from cdg_parlai.compat.opt_files import never_unpickling
-
-_COMMANDS = {
+_SCRIPTS = {
     "report": ("cdg_parlai.reporting.command", "Report"),
     "calibrate": ("cdg_parlai.evaluation.calibrate", "Calibrate"),
     "crowd": ("cdg_parlai.crowdsourcing.command", "Crowd"),
@@ -16,7 +14,11 @@ _COMMANDS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser("cdg-parlai", epilog="Each command has its own --help.")
-    parser.add_argument("command", choices=_COMMANDS)
-    module, script = _COMMANDS[parser.parse_args(sys.argv[1:2]).command]
-    with never_unpickling():
-        getattr(import_module(module), script)._run_args(sys.argv[2:])
+    parser.add_argument("command", choices=[*_SCRIPTS, "passages"])
+    command, arguments = parser.parse_args(sys.argv[1:2]).command, sys.argv[2:]
+    if command == "passages":  # it needs no model, and so need not wait for ParlAI to load
+        import_module("cdg_parlai.retrieval.command").main(arguments)
+        return
+    module, script = _SCRIPTS[command]
+    with import_module("cdg_parlai.compat.opt_files").never_unpickling():
+        getattr(import_module(module), script)._run_args(arguments)

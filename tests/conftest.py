@@ -213,24 +213,27 @@ def wordnet():
 
 
 @pytest.fixture(scope="module")
-def visit():
-    """Opens an address in a fresh headless Chromium, and notes all that the page is sent."""
+def browser():
     if not shutil.which("chromium"):
         pytest.skip("needs chromium on the PATH")
-    expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
-        def open_page(url, width=1000):
-            page = browser.new_context(viewport={"width": width, "height": 700}).new_page()
-            page.fetched, page.received = [], []
-            page.on("request", lambda request: page.fetched.append(request.url))
-            page.on("websocket", lambda socket: socket.on("framereceived", page_hears(page)))
-            page.goto(url, wait_until="networkidle")
-            return page
 
-        def page_hears(page):
-            return lambda frame: page.received.append(frame)
+@pytest.fixture(scope="module")
+def visit(browser):
+    """Opens an address in a fresh headless Chromium, and notes all that the page is sent."""
+    expect.set_options(timeout=30_000)
 
-        yield open_page
-        browser.close()
+    def open_page(url, width=1000):
+        page = browser.new_context(viewport={"width": width, "height": 700}).new_page()
+        page.fetched, page.received = [], []
+        page.on("request", lambda request: page.fetched.append(request.url))
+        page.on("websocket", lambda socket: socket.on("framereceived", page_hears(page)))
+        page.goto(url, wait_until="networkidle")
+        return page
+
+    def page_hears(page):
+        return lambda frame: page.received.append(frame)
+
+    return open_page

@@ -73,7 +73,7 @@ def test_knowledge_is_loaded_and_cited_with_the_verdict(chat, fallback_file):
     before, error, _, _, after = chat(fallback_file, *typed, answerable_threshold=0.0, passages=1)
     assert before.endswith("answerable 0.00, threshold 0.00")
     assert error.startswith("error: ")
-    assert after.endswith("from delivery.md, passage 6 (Delivery > Cold weather)")
+    assert after.endswith("from delivery.md, passage 6, line 25 (Delivery > Cold weather)")
 
 
 def test_the_api_gives_replies_verdicts_and_scores(bot, load, fallback_file, judge_file, mae_file):

@@ -20,6 +20,7 @@ from tests.serving import wait_until
 ROOT = Path(__file__).parents[1]
 STORED = ROOT / "tests" / "release" / "e30e4c8"
 PROGRAMS = (STORED / "documented.txt").read_text().partition("\n")[2].split("\n\n")
+ADDED = {"cdg-parlai passages examples/help": "Files read: 13. Skipped: 0."}  # since the release
 QUESTION = "How much is express delivery?"
 SHORTER = {
     "train_model": "-tstep 1 -bs 2 -vme 2 --label-truncate 8",
@@ -111,6 +112,12 @@ def test_the_commands_run(program, run, while_serving, request, monkeypatch, cap
         logged.clear()
 
 
+@pytest.mark.parametrize("command", ADDED)
+def test_the_newer_commands_run(command, run, capsys):
+    run(command)
+    assert ADDED[command] in capsys.readouterr().out
+
+
 def rate_unevenly(study):
     studies.rate(study, "Ada", lambda block: block.expected or 1 + block.item % 2)
 
@@ -136,6 +143,7 @@ def test_today_s_docs_show_no_program_that_is_not_run_here():
         r"^ *(?:env \S+ )?((?:cdg-)?parlai [a-z].*)", pages.replace("\\\n", ""), re.M
     )
     run = [shlex.split(line) for line in (STORED / "documented.txt").read_text().splitlines()[1:]]
+    run += map(shlex.split, ADDED)
     commands = [shlex.split(line) for line in shown if "MODEL" not in line]
     assert len(commands) > 30
     assert [each for each in commands if not any(r[: len(each)] == each for r in run)] == []

@@ -19,6 +19,7 @@ from cdg_parlai.compat.text import BackboneDictionary, TurnHistory
 from cdg_parlai.core.exchange import Request
 from cdg_parlai.engine.likelihood import SpanScore
 from cdg_parlai.methods.generator import Generator, GeneratorMethod, Turn
+from cdg_parlai.methods.grounded import GroundedMethod
 from cdg_parlai.replying.load import assemble
 from cdg_parlai.replying.turns import transcript
 
@@ -36,7 +37,10 @@ class GeneratorAgent(BaseAgent, TorchGeneratorAgent):
         parser.set_defaults(split_lines=True)
         if "metrics" in (partial_opt or {}):
             parser.set_defaults(metrics="default,bleu")
-        if (partial_opt or {}).get("task") == "interactive":
+        task = (partial_opt or {}).get("task") or ""
+        if issubclass(cls.METHOD, GroundedMethod) and "cdg_parlai:from_file" in task:
+            parser.set_defaults(cdg_answers_as_passages=True)
+        if task == "interactive":
             parser.set_defaults(task="cdg_parlai")  # for our chat world, with its commands
         return parser
 

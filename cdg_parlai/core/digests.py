@@ -4,6 +4,8 @@ import hashlib
 import json
 from pathlib import Path
 
+from cdg_parlai.core.folders import walk
+
 
 def digest(content: object) -> str:
     """Of plain values."""
@@ -25,6 +27,13 @@ def path_digest(name: str | Path, pattern: str = "*") -> str | None:
     path = Path(name).expanduser()
     if not path.is_dir():
         return file_digest(path) if path.is_file() else None
-    files = {file.relative_to(path): file for file in path.rglob(pattern) if file.is_file()}
-    shown = (each for each in files if not any(part.startswith(".") for part in each.parts))
-    return digest({each.as_posix(): file_digest(files[each]) for each in shown})
+    # A link that leaves the folder counts too: a downloaded model's files are such links.
+    files = (file for file, _ in walk(path) if file.match(pattern))
+    return digest({file.relative_to(path).as_posix(): _digest_if_open(file) for file in files})
+
+
+def _digest_if_open(file: Path) -> str | None:
+    try:
+        return file_digest(file) if file.is_file() else None
+    except OSError:
+        return None

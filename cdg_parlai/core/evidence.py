@@ -1,6 +1,10 @@
 """A piece of a user's documents, and what is known of its bearing on a turn."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
+
+from cdg_parlai.core.links import without_addresses
 
 
 @dataclass(frozen=True)
@@ -8,12 +12,16 @@ class Passage:
     file: str
     number: int  # within the file, from 1
     section: str  # the headings above it
-    text: str
+    text: str  # a line for each paragraph, list item, table row or line of code
+    place: str = ""  # in the file, such as "page 3"
+    url: str = ""  # of the article, if the file gives one
 
     @property
     def knowledge(self) -> str:
-        """What the model and the search read."""
-        return f"{as_sentence(self.section)} {self.text}" if self.section else self.text
+        """What the model and the search read: running text, with no bullets or addresses."""
+        lines = [self.section, *without_addresses(self.text).split("\n")]
+        *earlier, last = [line.strip().removeprefix("- ") for line in lines if line.strip()] or [""]
+        return " ".join([*map(as_sentence, earlier), last])
 
 
 @dataclass(frozen=True)
@@ -30,3 +38,12 @@ class Evidence:
 
 def as_sentence(text: str) -> str:
     return text + "." if text[-1].isalnum() else text
+
+
+def citation(source: Mapping[str, Any]) -> str:
+    """Names a passage, given as a reply's `source`, to a person."""
+    where = ", ".join(
+        filter(None, (source["file"], f"passage {source['number']}", source["place"]))
+    )
+    section = source["section"] and f"({source['section']})"
+    return " ".join(filter(None, (where, section, source["url"])))

@@ -57,7 +57,7 @@ class Reply:
     text: str
     answerable: bool | None = None
     answerable_prob: float | None = None
-    source: dict[str, Any] | None = None  # file, number, section and text
+    source: dict[str, Any] | None = None  # the fields of a Passage
     evidence: tuple[Evidence, ...] = field(default=(), repr=False, compare=False)
     candidates: tuple[Candidate, ...] = field(default=(), repr=False, compare=False)
 

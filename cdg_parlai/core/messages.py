@@ -13,6 +13,7 @@ class Spoken(NamedTuple):
     role: str
     text: str
     attributes: Any
+    is_learnt: bool  # a training file may give a reply the "weight" 0
 
 
 def read_messages(messages: Any) -> list[Spoken]:
@@ -25,9 +26,15 @@ def read_messages(messages: Any) -> list[Spoken]:
         if role not in _SPEAKERS + _UNSPOKEN:
             raise CdgError(f'message {number} should have the "role" user, assistant or system')
         if role in _SPEAKERS and (text := _text(number, message.get("content"))):
-            spoken.append(Spoken(role, text, message.get("attributes")))
+            is_learnt = message.get("weight") not in (0, "0")
+            spoken.append(Spoken(role, text, message.get("attributes"), is_learnt))
     runs = (list(run) for _, run in groupby(spoken, key=lambda each: each.role))
-    return [run[-1]._replace(text=" ".join(each.text for each in run)) for run in runs]
+    return list(map(_as_one_turn, runs))
+
+
+def _as_one_turn(run: list[Spoken]) -> Spoken:
+    text, is_learnt = " ".join(each.text for each in run), all(each.is_learnt for each in run)
+    return run[-1]._replace(text=text, is_learnt=is_learnt)
 
 
 def _text(number: int, content: Any) -> str:

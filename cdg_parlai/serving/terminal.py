@@ -13,6 +13,7 @@ from parlai.tasks.interactive.worlds import InteractiveWorld
 from cdg_parlai.agents.messages import as_fields
 from cdg_parlai.core.attributes import Attributes, parse_attributes, write_attributes
 from cdg_parlai.core.errors import CdgError
+from cdg_parlai.core.evidence import citation
 from cdg_parlai.core.exchange import Reply, Request, spoken_lines
 from cdg_parlai.methods.fallback_method import VerdictMethod
 from cdg_parlai.replying.grounding import Grounder
@@ -166,7 +167,4 @@ class ChatWorld(InteractiveWorld):
 
 def _describe_verdict(reply: Reply, threshold: float) -> str:
     line = f"    answerable {reply.answerable_prob:.2f}, threshold {threshold:.2f}"
-    if source := reply.source:
-        line += f"; from {source['file']}, passage {source['number']}"
-        line += f" ({source['section']})" if source["section"] else ""
-    return line
+    return f"{line}; from {citation(reply.source)}" if reply.source else line

@@ -113,8 +113,9 @@ function fill(card, { text, answerable, probability, source }) {
   }
   if (source) {
     card.querySelector("details").hidden = false;
-    const place = [`${source.file}, passage ${source.number}`, source.section];
-    card.querySelector("summary").textContent = place.filter(Boolean).join(": ");
+    const place = [source.file, `passage ${source.number}`, source.place].filter(Boolean).join(", ");
+    card.querySelector("summary").textContent = [place, source.section].filter(Boolean).join(": ");
+    Object.assign(card.querySelector("details a"), { href: source.url, hidden: !source.url });
     card.querySelector("blockquote").textContent = source.text;
   }
   byId("log").scrollTop = byId("log").scrollHeight;

@@ -9,17 +9,19 @@ from typing import Any
 from parlai.utils import logging
 
 from cdg_parlai.core.errors import CdgError
-from cdg_parlai.tasks.own.records import Record, fold_name
+from cdg_parlai.core.tables.header import fold_name
+from cdg_parlai.core.tables.records import Record
 
 # For each role, the headers that need no flag. Where a file has several, the first wins.
 USUAL_NAMES = {
-    "history": ("history", "question", "prompt"),
-    "response": ("response", "reply", "answer"),
+    "history": ("history", "question", "prompt", "instruction", "input"),
+    "response": ("response", "reply", "answer", "completion", "output"),
     "knowledge": ("knowledge", "passage"),
     "answerable": ("answerable",),
     "conversation": ("conversation", "conversation_id", "conversation id", "dialogue_id"),
 }
 _STRUCTURE = ("attributes", "messages", "version")
+_FOR_OTHER_TRAINERS = ("system", "tools", "functions", "tool_choice", "parallel_tool_calls")
 _ID_NAME = re.compile(r"(.*[ _-])?(id|uuid)|#|no\.?|index|row|unnamed: \d+|column \d+")
 _DATE_NAME = re.compile(r"(.*[ _-])?(date|timestamp)|.*[ _]at")
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b.*|(\d\d? )?[a-z]{3,9} (\d\d?, )?\d{4}")
@@ -55,7 +57,8 @@ class Columns:
                 )
         if chosen is None:
             others = [name for name in values if name not in (*roles.values(), *_STRUCTURE)]
-            names = [name for name in others if _is_attribute(filename, name, values[name])]
+            is_borrowed = bool(values.keys() & {"messages", "instruction", "completion"})
+            names = [x for x in others if _is_attribute(filename, x, values[x], is_borrowed)]
         else:
             asked = filter(None, map(fold_name, chosen.split(",")))
             names = [_present(filename, "--cdg-attribute-columns", name, values) for name in asked]
@@ -68,16 +71,19 @@ def _present(filename: str, flag: str, name: str, columns: Mapping[str, object])
     return name
 
 
-def _is_attribute(filename: str, name: str, values: Sequence[Any]) -> bool:
+def _is_attribute(filename: str, name: str, values: Sequence[Any], is_borrowed: bool) -> bool:
+    """is_borrowed: the file has another tool's layout."""
     texts = [str(value).lower() for value in values]
     is_varied = len(texts) >= _ENOUGH_TO_TELL and len(set(texts)) >= _MOSTLY * len(texts)
     if not texts:
         reason = "it is empty"
+    elif name in _FOR_OTHER_TRAINERS and is_borrowed:
+        reason = "it sets up another tool's model"
     elif _DATE_NAME.fullmatch(name) or all(map(_DATE.fullmatch, texts)):
         reason = "it looks like a date"
     elif _ID_NAME.fullmatch(name) or (is_varied and name != "persona"):
         reason = "it looks like an id or a note"
-    elif any(isinstance(value, dict) for value in values):
+    elif any(isinstance(x, dict) for v in values for x in (v if isinstance(v, list) else [v])):
         reason = "it holds objects"
     else:
         return True

@@ -1,11 +1,13 @@
 """Passages and negatives for a user's questions and answers."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from random import Random
 
 from cdg_parlai.core.content_words import is_content_word
+from cdg_parlai.core.evidence import as_sentence
 from cdg_parlai.core.small_talk import is_small_talk
 from cdg_parlai.retrieval.library import Library
 from cdg_parlai.retrieval.search import Search
@@ -13,6 +15,7 @@ from cdg_parlai.tasks.examples import Example
 from cdg_parlai.tasks.fallback_replies import fallback_reply
 
 _CANDIDATES = 5
+_STANDS_ALONE = 4  # content words, in an answer that can be read without its question
 _SIMILAR_SHARE = 0.5  # of negatives take a passage that shares the question's words
 _ANSWERED = 0.6  # a passage with this share of an answer's content words may well hold it
 
@@ -24,6 +27,33 @@ def with_passage(example: Example, library: Library) -> Example:
     answer = "" if example.answerable is False else example.response
     (found,) = library.retrieve([[*example.history[:-1], f"{example.history[-1]} {answer}"]], 1)
     return replace(example, knowledge=found[0].passage.knowledge if found else None)
+
+
+def with_own_answers(examples: Sequence[Example]) -> list[Example]:
+    """Each row's passage is an entry of the sheet. An unanswerable row gets the nearest one.
+
+    An entry holds the row's own question only if its answer cannot stand without: a model that
+    always saw it would learn to refuse every other wording.
+    """
+    questions: dict[str, list[str]] = defaultdict(list)
+    for each in examples:
+        questions[each.response] += [each.history[-1]] * (each.answerable is not False)
+
+    def entry(example: Example) -> str:
+        own, answer = example.history[-1], example.response
+        if len(_content(answer)) < _STANDS_ALONE:
+            return f"{as_sentence(own)} {answer}"
+        other = next((each for each in questions[answer] if each != own), None)
+        return f"{as_sentence(other)} {answer}" if other else answer
+
+    entries = {at: entry(e) for at, e in enumerate(examples) if e.answerable is not False}
+    if not (texts := list(entries.values())):
+        return list(examples)
+    search = Search(texts)
+    return [
+        replace(e, knowledge=entries.get(at) or texts[search.scores(e.history).argmax()])
+        for at, e in enumerate(examples)
+    ]
 
 
 def labelled(example: Example, templates: Sequence[str]) -> Example:

@@ -7,20 +7,22 @@ from cdg_parlai.core.attributes import Attributes, normalise
 from cdg_parlai.core.errors import CdgError
 from cdg_parlai.core.messages import read_messages
 from cdg_parlai.core.small_talk import is_small_talk
+from cdg_parlai.core.tables.header import fold_name
+from cdg_parlai.core.tables.records import Record
 from cdg_parlai.tasks.examples import Example, letters
 from cdg_parlai.tasks.own.columns import Columns
-from cdg_parlai.tasks.own.records import Record, fold_name
 
 _TRUTH = dict.fromkeys(("true", "yes", "y", "1", "1.0"), True)
 _TRUTH |= dict.fromkeys(("false", "no", "n", "0", "0.0"), False)
 
 
 def as_examples(records: Iterable[Record], columns: Columns) -> Iterator[Example]:
-    for place, fields in records:
+    for record in records:
+        record.check_cells([*columns.roles.values(), *columns.attributes])
         try:
-            yield from (_chat if "messages" in fields else _turn)(fields, columns)
+            yield from (_chat if "messages" in record.fields else _turn)(record.fields, columns)
         except CdgError as error:
-            raise CdgError(f"{place}: {error}") from error
+            raise CdgError(f"{record.place}: {error}") from error
 
 
 def _turn(fields: dict[str, Any], columns: Columns) -> Iterator[Example]:
@@ -51,7 +53,7 @@ def _chat(fields: dict[str, Any], columns: Columns) -> Iterator[Example]:
         _role("knowledge", fields, columns) or None,
         _answerable(fields, columns),
     )
-    for at in replies:
+    for at in (at for at in replies if spoken[at].is_learnt):
         attributes = _attributes(fields, columns) | _folded(spoken[at].attributes or {})
         yield Example(texts[:at], texts[at], attributes, conversation, knowledge, answerable)
 

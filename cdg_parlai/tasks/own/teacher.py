@@ -28,7 +28,7 @@ class FromFileTeacher(AttributeTeacher, GroundedTeacher):
         super().add_cmdline_args(parser, partial_opt)
         group = parser.add_argument_group("Your own file")
         add = group.add_argument
-        add("--cdg-file", help="A CSV, TSV, XLSX or JSON Lines file.")
+        add("--cdg-file", help="A CSV, TSV, XLSX, JSON or JSON Lines file.")
         for role, usual in USUAL_NAMES.items():
             add(f"--cdg-{role}-column", help=f"Its header, if that is not {' or '.join(usual)}.")
         add(
@@ -40,6 +40,12 @@ class FromFileTeacher(AttributeTeacher, GroundedTeacher):
         add_split_flag(parser, group, _SPLITS)
         add("--cdg-split-seed", type=int, default=0, help="Seeds the split by conversation.")
         add("--cdg-documents", help="A folder in which to find each answer's passage.")
+        add(
+            "--cdg-answers-as-passages",
+            type="bool",
+            default=False,
+            help="In a file with no passages, each answer is one. The fallback agents turn it on.",
+        )
         add("--cdg-negatives", default="auto", help="none adds no unanswerable turns.")
         add_templates_flag(group)
         return parser

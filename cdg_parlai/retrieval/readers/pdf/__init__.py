@@ -1,0 +1,1 @@
+"""PDF. A file holds only placed letters and lines, from which the structure is worked out."""
