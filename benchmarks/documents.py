@@ -15,10 +15,12 @@ from playwright.sync_api import sync_playwright
 from benchmarks import contest
 from benchmarks.contest import Contestant
 from benchmarks.workload import Workload
-from cdg_parlai.retrieval.reading import Limits, read_file
+from cdg_parlai.retrieval.isolation import Isolated
+from cdg_parlai.retrieval.reading import Limits
 from cdg_parlai.tasks import notes
 
-PAGES, ENTRIES_PER_PAGE = 50, 8
+PAGES = {"pdf": 10}  # in the shorter file
+USUAL_PAGES, ENTRIES_PER_PAGE = 50, 6
 
 Entries = list[tuple[str, str]]  # questions and their answers
 
@@ -27,32 +29,43 @@ def compare_sizes(workload: Workload) -> None:
     facts, random = [fact for note in notes.read("train") for fact in note.facts], Random(0)
     entries = [
         (random.choice(facts).questions[0], " ".join(x.sentence for x in random.sample(facts, 4)))
-        for _ in range(10 * PAGES * ENTRIES_PER_PAGE)
+        for _ in range(10 * USUAL_PAGES * ENTRIES_PER_PAGE)
     ]
-    print(f"\n| Format | {PAGES} pages, s | {10 * PAGES} pages, s | Ratio | Over rounds |")
-    print("| --- " * 5 + "|")
+    print("\n| Format | Pages | Seconds | For ten times the pages | Ratio | Over rounds |")
+    print("| --- " * 6 + "|")
     for suffix, write in _WRITERS.items():
         if suffix == "pdf" and not shutil.which("chromium"):
             print("| pdf | skipped: it needs chromium on the PATH |")
             continue
-        contestants = {}
-        for pages in (PAGES, 10 * PAGES):
+        contestants, least = {}, PAGES.get(suffix, USUAL_PAGES)
+        for pages in (least, 10 * least):
             file = Path(workload.scratch, f"{pages}.{suffix}")
             write(file, entries[: pages * ENTRIES_PER_PAGE])
-            contestants[str(pages)] = Contestant("documents.reading", {"name": str(file)})
+            contestants[str(pages)] = Contestant(
+                "documents.reading", {"name": str(file), "times": 10 * least // pages}
+            )
         results = contest.run(contestants, None, [None] * workload.rounds)
         few, many = ([each["seconds"] for each in rounds] for rounds in results.values())
+        few = [seconds / 10 for seconds in few]
         ratios = [slow / fast for fast, slow in zip(few, many, strict=True)]
         print(
-            f"| {suffix} | {sum(few) / len(few):.2f} | {sum(many) / len(many):.2f} "
+            f"| {suffix} | {least} | {sum(few) / len(few):.2f} | {sum(many) / len(many):.2f} "
             f"| {sum(many) / sum(few):.1f} | {min(ratios):.1f} to {max(ratios):.1f} |",
             flush=True,
         )
 
 
-def reading(name: str) -> Callable[[None], dict[str, float]]:
-    """Without the second process, whose start would flatter the ratio."""
-    return lambda _: {"Passages": len(read_file(Path(name), name, False, Limits()))}
+def reading(name: str, times: int) -> Callable[[None], dict[str, float]]:
+    """The reading process starts in the warm-up, since its start would flatter the ratio."""
+    reader = Isolated(Limits())
+
+    def read(_: None) -> dict[str, float]:
+        for _ in range(times):  # so that a noisy machine troubles both sizes for as long
+            found = reader.read(Path(name), name)
+            assert not found.problem, found.problem
+        return {"Passages": len(found.passages)}
+
+    return read
 
 
 def _html(entries: Entries) -> str:

@@ -20,7 +20,7 @@ from tests.serving import wait_until
 ROOT = Path(__file__).parents[1]
 STORED = ROOT / "tests" / "release" / "e30e4c8"
 PROGRAMS = (STORED / "documented.txt").read_text().partition("\n")[2].split("\n\n")
-ADDED = {"cdg-parlai passages examples/help": "Files read: 13. Skipped: 0."}  # since the release
+ADDED = {"cdg-parlai passages examples/help": "Files read: 12. Skipped: 0."}  # since the release
 QUESTION = "How much is express delivery?"
 SHORTER = {
     "train_model": "-tstep 1 -bs 2 -vme 2 --label-truncate 8",

@@ -1,5 +1,6 @@
 """Reads files in a second process, so that one which hangs or crashes its parser costs no other."""
 
+import gc
 import logging
 import pickle
 import resource
@@ -50,6 +51,7 @@ class Isolated(AbstractContextManager):
 
 def serve() -> None:
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
+    gc.set_threshold(100_000)  # else it searches a long document's tree again and again
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the first process ends this one
     logging.getLogger().addHandler(logging.NullHandler())  # parsers remark on harmless oddities
     logging.getLogger("cdg_parlai").addHandler(notices := BufferingHandler(sys.maxsize))

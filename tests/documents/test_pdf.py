@@ -3,11 +3,13 @@
 import re
 from pathlib import Path
 
+import pdfplumber
 import pytest
 from markdown_it import MarkdownIt
 from PIL import Image
 
 from cdg_parlai import CdgError
+from cdg_parlai.retrieval.readers.pdf.lean_page import LeanPage
 
 HELP = Path(__file__).parents[2] / "examples" / "help"
 MARGINS = dict.fromkeys(("top", "bottom", "left", "right"), "0.6in")
@@ -108,6 +110,15 @@ def test_a_table_of_contents_goes_and_a_price_list_stays(read, printed):
 
     assert read("a.pdf", printed(led([1, 1, 1]))) == [("a", "Welcome.")]
     assert read("a.pdf", printed(led([2, 3, 4]))) == [("a", "Tea: 2\nTea: 3\nTea: 4\nWelcome.")]
+
+
+def test_a_lean_page_places_its_letters_as_pdfplumber_does(printed, tmp_path):
+    printed(PAGE, tagged=True)(tmp_path / "a.pdf")
+    with pdfplumber.open(tmp_path / "a.pdf") as pdf:
+        full = pdf.pages[0]
+        lean = LeanPage(pdf, full.page_obj, 1).chars
+        assert len(lean) > 500
+        assert lean == [{name: each[name] for name in lean[0]} for each in full.chars]
 
 
 def test_a_scan_is_named_as_one(read):

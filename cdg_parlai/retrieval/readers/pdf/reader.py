@@ -17,6 +17,7 @@ from cdg_parlai.core.sizes import check_size
 from cdg_parlai.retrieval.document import Document
 from cdg_parlai.retrieval.readers.pdf.blocks import blocks_of, typed_blocks
 from cdg_parlai.retrieval.readers.pdf.furniture import Sheet, without_furniture
+from cdg_parlai.retrieval.readers.pdf.lean_page import LeanPage
 from cdg_parlai.retrieval.readers.pdf.runs import Box, read_runs
 from cdg_parlai.retrieval.readers.pdf.stanzas import line_pitch, stanzas_of
 from cdg_parlai.retrieval.readers.pdf.tables import ruled_cells, with_tables
@@ -52,7 +53,7 @@ def _read_pages(file: Path, megabytes: float) -> tuple[list[Sheet], list[list[li
     sheets, ruled, scans, unpacked = [], [], [], 0
     try:
         with pdfplumber.open(file, raise_unicode_errors=False) as pdf:
-            for page in pdf.pages:
+            for page in (LeanPage(pdf, each.page_obj, each.page_number) for each in pdf.pages):
                 unpacked += _unpacked_size(page)
                 check_size(f"{file}, unpacked,", unpacked, megabytes)
                 ruled.append(tables := ruled_cells(page))

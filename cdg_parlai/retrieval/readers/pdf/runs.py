@@ -17,7 +17,7 @@ Letter = dict[str, Any]  # of pdfplumber
 _BOLD = re.compile(r"bold|black|heavy|demi|-medi|cmbx|sfbx", re.IGNORECASE)
 _MONOSPACED = re.compile(r"mono|courier|consolas|menlo|cmtt|sftt", re.IGNORECASE)
 # Gaps and offsets, as shares of the font's size.
-_WORD_GAP, _CELL_GAP, _WIDE_GAP, _RAISE = 0.15, 0.22, 0.95, 0.22
+_WORD_GAP, _CELL_GAP, _WIDE_GAP, _RAISE, _STRIKE = 0.15, 0.22, 0.95, 0.22, 0.12
 
 
 @dataclass(frozen=True)
@@ -75,8 +75,8 @@ def read_runs(page: Any, cell_at: Callable[[Box], Box | None]) -> list[Run]:
             space += " "
             continue
         box = Box.of(letter)
-        letter = letter | {"box": box, "cell": cell_at(box), "space": space}
-        letter["link"] = next((address for area, address in links if area.holds(box)), "")
+        link = next((address for area, address in links if area.holds(box)), "") if links else ""
+        letter |= {"box": box, "cell": cell_at(box), "space": space, "link": link}
         if not lines or not _follows(lines[-1][-1], letter, has_spaces):
             lines.append([])
         lines[-1].append(letter)
@@ -104,14 +104,18 @@ def _visible(page: Any) -> Iterator[Letter]:
     for letter in page.chars:
         across, up, *_ = letter["matrix"]
         key = (letter["text"], round(letter["x0"]), round(letter["top"]))
-        middle, centre = (letter["x0"] + letter["x1"]) / 2, letter["top"] + letter["height"] / 2
-        band = range(
-            round(centre - 0.12 * letter["height"]), round(centre + 0.12 * letter["height"]) + 1
-        )
-        is_struck = any(start < middle < end for y in band for start, end in strokes.get(y, ()))
+        is_struck = strokes and _is_struck(letter, strokes)
         if abs(up) < 0.2 * abs(across) and key not in seen and not is_struck and letter["text"]:
             seen.add(key)
             yield letter
+
+
+def _is_struck(letter: Letter, strokes: dict[int, list[tuple[float, float]]]) -> bool:
+    """strokes: for each height on the page, the ends of the thin lines there."""
+    x, y = (letter["x0"] + letter["x1"]) / 2, (letter["top"] + letter["bottom"]) / 2
+    reach = _STRIKE * letter["height"]
+    heights = range(round(y - reach), round(y + reach) + 1)
+    return any(start < x < end for each in heights for start, end in strokes.get(each, ()))
 
 
 def _follows(last: Letter, letter: Letter, has_spaces: bool) -> bool:
@@ -128,7 +132,8 @@ def _run(letters: list[Letter]) -> Iterator[Run]:
     sizes = Counter(round(each["size"], 1) for each in letters)
     size = max(sizes, key=lambda each: (sizes[each], each))
     floor = next(each["bottom"] for each in letters if round(each["size"], 1) == size)
-    builder, last = LineBuilder(), letters[0]
+    fonts = {each["fontname"] for each in letters}
+    builder, last, bold_fonts = LineBuilder(), letters[0], set(filter(_BOLD.search, fonts))
 
     def style(letter: Letter) -> tuple[str, bool]:
         is_small = letter["size"] < 0.9 * size
@@ -138,7 +143,7 @@ def _run(letters: list[Letter]) -> Iterator[Run]:
         start = len(builder)
         for letter in own:
             is_spaced = letter["space"] or letter["x0"] - last["x1"] > _WORD_GAP * size
-            is_bold = bool(_BOLD.search(letter["fontname"]))
+            is_bold = letter["fontname"] in bold_fonts
             builder.add(" " * bool(is_spaced) + _spelt(letter, letter is letters[0]), is_bold)
             last = letter
         if is_raised:
@@ -146,7 +151,7 @@ def _run(letters: list[Letter]) -> Iterator[Run]:
         builder.link_from(start, link)
     box = Box.around(each["box"] for each in letters)
     box = replace(box, top=floor - size, bottom=floor)
-    is_monospaced = all(_MONOSPACED.search(each["fontname"]) for each in letters)
+    is_monospaced = all(map(_MONOSPACED.search, fonts))
     is_furniture = all(each.get("tag") == "Artifact" for each in letters)
     for line in builder.take(Place.at("page", 0)):
         yield Run(line.text, box, size, line.bold, is_monospaced, is_furniture, cell=last["cell"])
