@@ -42,6 +42,18 @@ def test_replies_stand_side_by_side_and_the_chat_goes_on_from_the_chosen_one(vis
         expect(page.locator(".said")).to_have_count(0)
 
 
+def test_a_source_shows_its_place_its_lines_and_its_article(visit, load, fallback_file, tmp_path):
+    sheet = tmp_path / "faq.csv"
+    sheet.write_text('question,answer,url\nReset?,"1. Off\n2. On <now>",https://a.example/7')
+    agent = load(fallback_file, knowledge_file=str(sheet), answerable_threshold=0.0, quote=True)
+    with serve(agent.replier) as url:
+        page = visit(url)
+        say(page, "How do I reset it?")
+        assert page.locator("section .text").last.inner_text() == "1. Off\n2. On <now>"
+        page.get_by_text("faq.csv, passage 1, row 2: faq > Reset?").click()
+        expect(page.get_by_role("link")).to_have_attribute("href", "https://a.example/7")
+
+
 def test_it_works_by_keyboard_at_phone_width_behind_a_key(visit, load):
     with serve(load().replier, api_key="sesame") as url:
         page = visit(url, width=360)

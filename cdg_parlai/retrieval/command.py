@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 import textwrap
 from dataclasses import asdict
 
@@ -25,7 +26,8 @@ def main(arguments: list[str]) -> None:
     if options.json:
         print(*(json.dumps({"version": JSON_VERSION} | asdict(x)) for x in readings), sep="\n")
     else:
-        print(printable(_account(readings)))
+        encoding = sys.stdout.encoding or "utf-8"
+        print(printable(_account(readings)).encode(encoding, "backslashreplace").decode(encoding))
     if not any(each.passages for each in readings):
         raise CdgError(f"nothing could be read from {options.path}")
 

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import pickle
 import resource
 import signal
@@ -24,10 +25,7 @@ class Isolated(AbstractContextManager):
         self._process: subprocess.Popen[bytes] | None = None
 
     def read(self, file: Path, cited: str, is_alone: bool = False) -> Reading:
-        command, pipe = [sys.executable, "-c", _PROGRAM, *sys.path], subprocess.PIPE
-        process = self._process = self._process or subprocess.Popen(
-            command, stdin=pipe, stdout=pipe
-        )
+        process = self._process = self._process or _start()
         assert process.stdin
         assert process.stdout
         try:
@@ -47,6 +45,13 @@ class Isolated(AbstractContextManager):
             with suppress(BrokenPipeError), self._process:
                 self._process.kill()
         self._process = None
+
+
+def _start() -> subprocess.Popen[bytes]:
+    # NumPy, which openpyxl imports, would reserve memory for each core and pass the limit.
+    variables, pipe = os.environ | {"OPENBLAS_NUM_THREADS": "1"}, subprocess.PIPE
+    command = [sys.executable, "-c", _PROGRAM, *sys.path]
+    return subprocess.Popen(command, stdin=pipe, stdout=pipe, env=variables)
 
 
 def serve() -> None:

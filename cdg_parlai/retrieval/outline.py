@@ -87,7 +87,7 @@ def _in_its_role(block: Paragraph, before: Block | None, after: Block | None) ->
         is_option = text.startswith(("A.", "A)")) and _opens_with(after, ("B.", "B)"))
         return block if is_option else Paragraph(text[label.end() :], block.place)
     marker, rest = split_marker(text)
-    is_answered = after is not None and not _asks(before) and not isinstance(after, Heading)
+    is_answered = after is not None and not isinstance(after, Heading)
     if is_question(text) and is_answered and (is_bold or _is_lone_question(marker, rest, before)):
         return Heading(rest, QUESTION_LEVEL, block.place)
     if is_bold and after is not None and may_be_heading(text):
@@ -97,6 +97,8 @@ def _in_its_role(block: Paragraph, before: Block | None, after: Block | None) ->
 
 def _is_lone_question(marker: str, text: str, before: Block | None) -> bool:
     """Not one of a checklist, nor the close of a statement."""
+    if _asks(before):  # it is the answer
+        return False
     is_listed = marker == BULLET or (marker and isinstance(before, Item))
     return not is_listed and (
         len(sentences(text)) == 1 or text.startswith(("I ", "I'", "I’", "My "))

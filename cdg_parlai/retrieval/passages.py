@@ -20,10 +20,11 @@ _LIMITS = Limits()
 def read_passages(flag: str, name: str) -> list[Passage]:
     passages = []
     for reading in read_each(flag, name):
-        if reading.problem and not Path(name).expanduser().is_dir():
-            raise CdgError(f"{flag} {reading.problem}")
-        for remark in reading.remarks:
+        is_fatal = reading.problem and not Path(name).expanduser().is_dir()
+        for remark in reading.notices if is_fatal else reading.remarks:
             logging.getLogger(__name__).warning(remark)
+        if is_fatal:
+            raise CdgError(f"{flag} {reading.problem}")
         passages += reading.passages
     if not passages:
         raise CdgError(f"{flag} {name} holds no text; it reads {', '.join(FORMATS)} files")

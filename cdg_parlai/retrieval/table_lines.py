@@ -8,6 +8,8 @@ from cdg_parlai.retrieval.document import Cell, Place, Row, Table
 
 _VALUE = re.compile(r"\d|[✓✔✅✗✘❌]|^(?:yes|no|free)$", re.IGNORECASE)
 _FIGURE = re.compile(r"[£$€]|(?<![A-Za-z])\d|[✓✔✅✗✘❌]|^(?:yes|no)$", re.IGNORECASE)
+_USUAL_NAMES = {"price", "cost", "fee", "charge", "rate", "amount", "discount", "value", "time"}
+_USUAL_NAMES |= {"hours", "opening hours", "description", "details", "meaning", "answer", "notes"}
 
 
 class TableLine(NamedTuple):
@@ -67,12 +69,14 @@ def _is_marked_header(row: Row) -> bool:
 
 
 def _looks_like_a_header(rows: list[Row]) -> bool:
-    """Three names or more, over figures. "Monday | Closed" over "Tuesday | 9 to 5" is a fact."""
+    """Three names over figures, or a usual one. "Monday | Closed" over "Friday | 9 to 5" is not."""
     names = _texts(rows[0].cells)
     below = {text for row in rows[1:] for text in _texts(row.cells)}
-    is_wide = len(rows[0].cells) > 2 and all(cell.text for cell in rows[0].cells[1:])
-    are_names = len(set(names)) == len(names) and not any(map(_FIGURE.search, names))
-    return is_wide and are_names and below.isdisjoint(names[1:]) and any(map(_VALUE.search, below))
+    is_whole = all(cell.text for cell in rows[0].cells[1:]) and len(set(names)) == len(names)
+    if not is_whole or any(map(_FIGURE.search, names)) or not below.isdisjoint(names[1:]):
+        return False
+    is_wide = len(rows[0].cells) > 2 and any(map(_VALUE.search, below))
+    return is_wide or any(name.lower() in _USUAL_NAMES for name in names[1:])
 
 
 def _subdivides(row: Row, header: Row) -> bool:

@@ -11,6 +11,7 @@ LIST_MARKER = re.compile(
     r"(?P<bullet>[-*+–—]\s|[•◦▪▫●○■□‣⁃·➢►\ue000-\uf8ff])\s*|(?P<number>\d{1,3}[.)]|\(?[a-z]\))\s+"
 )
 _UNSEEN = re.compile(
+    r"\x1b\[[\d;]*m|"  # a terminal's colour
     r"[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\xad\u200b\ufeff\ud800-\udfff\U000f0000-\U0010ffff]"
 )
 _SENTENCE_END = re.compile(r"[.!?][\"'”’)\]]*(?: ?\[\w+\])*$")

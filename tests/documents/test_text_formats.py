@@ -38,6 +38,12 @@ def test_a_question_heads_its_own_answer(read, name, is_alone):
     assert found == [(f"faq > {DOG}", NO), (f"faq > {COATS}", YES)]
 
 
+def test_a_short_answer_is_no_heading_and_a_title_may_ask(read):
+    found = read("faq.txt", f"{DOG}\n\nOf course\n\n{COATS}\n\n{YES}")
+    assert found == [(f"faq > {DOG}", "Of course"), (f"faq > {COATS}", YES)]
+    assert read("a.md", f"# Stuck?\n**{DOG}**\n\n{NO}") == [(f"Stuck? > {DOG}", NO)]
+
+
 def test_a_folded_answer_ends_with_its_element(read):
     page = f"<h1>Help</h1><details><summary>{DOG}</summary>{NO}</details><p>Call us."
     assert read("a.html", page) == [(f"Help > {DOG}", NO), ("Help", "Call us.")]
@@ -129,6 +135,7 @@ def test_every_part_of_a_long_list_has_its_lead_in(read, name):
         ),
         ("a.html", "<a href='javascript:x()'>Go</a> <a href=#top>up</a>.", "Go up."),
         ("a.md", "---\nWe open at nine.\n\n---\nCall us.", "We open at nine.\nCall us."),
+        ("a.txt", "It is \x1b[32m£5\x1b[0m.", "It is £5."),
         ("a.txt", "Q1: £5m. Q2: £6m.", "Q1: £5m. Q2: £6m."),
         (
             "a.md",
@@ -177,6 +184,7 @@ def test_a_footnote_goes_with_what_cites_it(read, name, content):
             "To: UK; Air: £9\nTo: EU; Van: £4",
         ),
         ("<tr><td>Monday<td>Closed<tr><td>Friday<td>9 to 5", "Monday | Closed\nFriday | 9 to 5"),
+        ("<tr><td>Size<td>Price<tr><td>Big<td>£9", "Size: Big; Price: £9"),
         ("<tr><th>Weight<td>2 kg<tr><th>Width<td>9 cm", "Weight: 2 kg\nWidth: 9 cm"),
         ("<tr><th>By<th>Fee<tr><th colspan=2>UK<tr><td>Van<td>£4", "UK\nBy: Van; Fee: £4"),
         ("<tr><td><p>We open at nine.<p>Call us.", "We open at nine.\nCall us."),

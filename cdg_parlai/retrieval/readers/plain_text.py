@@ -71,7 +71,7 @@ def _opens_with_heading(chunk: list[Line], before: list[Line], after: list[Line]
     """A phrase that names a topic, over more than other such phrases."""
     first, *own = (line.text for line in chunk)
     below = own or [line.text for line in after]
-    is_announced = before and before[-1].text.endswith(":")
+    is_announced = before and before[-1].text.endswith((":", "?"))
     if not below or is_announced or _RULE.fullmatch(below[0]) or _HASHES.match(first):
         return False
     if own and (_runs_on(first, own) or all(map(typography.may_be_heading, own))):

@@ -38,7 +38,7 @@ def _from_sharegpt(fields: Fields) -> Fields:
     def message(turn: Any) -> Any:
         if not isinstance(turn, dict) or "from" not in turn:
             return turn
-        speaker = str(turn["from"]).lower()
+        speaker = str(turn["from"]).strip().lower()
         return turn | {"role": _SHAREGPT_ROLES.get(speaker, speaker), "content": turn.get("value")}
 
     return _without(fields, "conversations") | {
