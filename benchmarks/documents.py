@@ -59,7 +59,7 @@ def reading(name: str, times: int) -> Callable[[None], dict[str, float]]:
     """The reading process starts in the warm-up, since its start would flatter the ratio."""
     reader = Isolated(Limits())
 
-    def read(_: None) -> dict[str, float]:
+    def read(job: None) -> dict[str, float]:
         for _ in range(times):  # so that a noisy machine troubles both sizes for as long
             found = reader.read(Path(name), name)
             assert not found.problem, found.problem

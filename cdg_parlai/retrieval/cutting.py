@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import reduce
+from itertools import groupby
 from pathlib import PurePosixPath
 
 from cdg_parlai.core.evidence import Passage
@@ -23,6 +24,7 @@ from cdg_parlai.retrieval.typography import is_question, one_line
 
 _WHOLE_FILE_CHARACTERS = 1500
 _HEADING_CHARACTERS = 500
+_SITE_NAME = re.compile(r" [-|–—·] ")  # what parts it from a page's own, in a title
 
 Headings = tuple[str, ...]
 
@@ -33,36 +35,38 @@ def cut(file: str, documents: Sequence[Document], is_alone: bool = False) -> lis
     for document in documents:
         footnotes, blocks = Footnotes.taken_from(outlined(document.blocks))
         title = _title(document.title, file, blocks)
-        if is_alone and len(documents) == 1 and (whole := _whole(blocks)):
-            parts = [(title, whole)]
-        else:
-            parts = [
-                (above, each) for above, own in _sections(blocks, title) for each in _pack(own)
-            ]
-        for above, pieces in parts:
+        whole = _whole(blocks) if is_alone and len(documents) == 1 else []
+        for above, pieces in [(title, whole)] if whole else _parts(blocks, title):
             place = reduce(Place.through, (piece.place for piece in pieces))
-            section, text = without_addresses(" > ".join(above)), _text(pieces)
+            section, text = _section(above), _text(pieces)
             text = "\n".join([text, *footnotes.cited_in(f"{section} {text}", place)])
-            passages.append(
-                Passage(file, len(passages) + 1, section, text, str(place), document.url)
-            )
+            number = len(passages) + 1
+            passages.append(Passage(file, number, section, text, str(place), document.url))
     return passages
 
 
 def _title(stated: str, file: str, blocks: list[Block]) -> Headings:
     """What the headings leave unsaid: the stated title, or else the file's name."""
-    headings = [block for block in blocks if isinstance(block, Heading)]
-    tops = [each for each in headings if each.level == 1]
-    own = headings[0].text.casefold() if headings else None
-    if stated:
-        names = {name.casefold() for name in (stated, *re.split(r" [-|–—·] ", stated))}
-        return () if own in names and tops in ([], headings[:1]) else (stated,)
-    if tops and tops == headings[:1]:
-        return ()
+    own = [block for block in blocks if isinstance(block, Heading)]
+    top = own[0] if own and all(each.level > own[0].level for each in own[1:]) else None
+    name = stated or _name_of(file)
+    is_said = top and top.text.casefold() in map(str.casefold, [name, *_SITE_NAME.split(name)])
+    return () if not name or is_said or (top and top.level == 1 and not stated) else (name,)
+
+
+def _name_of(file: str) -> str:
     path = PurePosixPath(file)
     name = path.parent.name if path.stem.lower() in ("index", "readme") else path.stem
-    name = one_line(re.sub(r"[-_]+", " ", name))
-    return (name,) if name and name.casefold() != own else ()
+    return one_line(re.sub(r"[-_]+", " ", name))
+
+
+def _section(headings: Headings) -> str:
+    """A heading that repeats the title is given once."""
+    return without_addresses(" > ".join([*own][-1] for _, own in groupby(headings, str.casefold)))
+
+
+def _parts(blocks: list[Block], title: Headings) -> Iterator[tuple[Headings, list[Piece]]]:
+    return ((above, pieces) for above, own in _sections(blocks, title) for pieces in _pack(own))
 
 
 def _whole(blocks: list[Block]) -> list[Piece]:
@@ -125,23 +129,19 @@ def _pack(blocks: list[Block]) -> Iterator[list[Piece]]:
             held = []
         size = _size(held)
         for piece in group:
-            # A lead-in is never left alone at the end of a passage.
-            is_full = size + _size([piece]) > PASSAGE_CHARACTERS
-            if (
-                held
-                and is_full
-                and not (
-                    piece.context
-                    and held[-1].text.endswith(piece.context[-1])
-                    and size < 2 * PASSAGE_CHARACTERS
-                )
-            ):
+            is_full = held and size + _size([piece]) > PASSAGE_CHARACTERS
+            if is_full and not (_leads_into(held[-1], piece) and size < 2 * PASSAGE_CHARACTERS):
                 yield held
                 held, size = [], 0
             held.append(piece)
             size += _size([piece])
     if held:
         yield held
+
+
+def _leads_into(last: Piece, piece: Piece) -> bool:
+    """Such a line is not left alone at the end of a passage."""
+    return bool(piece.context) and last.text.endswith(piece.context[-1])
 
 
 def _size(pieces: list[Piece]) -> int:

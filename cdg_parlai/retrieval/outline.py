@@ -73,7 +73,8 @@ def _labelled_questions(text: str, after: Block | None) -> Iterator[tuple[int, s
         assert label
         rest = text[label.end() : following.start() if following else None]
         mark = rest.find("?", 0, _QUESTION_CHARACTERS) + 1
-        if answer := _ANSWER_LABEL.search(rest, mark, _QUESTION_CHARACTERS):
+        answer = _ANSWER_LABEL.search(rest, mark, _QUESTION_CHARACTERS)
+        if answer and not (mark and rest[: answer.start()].rstrip()[-1].isalnum()):  # "Plan A:"
             end = answer.start()
         else:
             end = len(rest) if is_question(rest) or (is_answer_next and not following) else mark

@@ -79,7 +79,7 @@ def split_marker(text: str) -> tuple[str, str]:
 
 def superscript(before: str, raised: str) -> str:
     """Raised text, written so that it cannot join the number before it."""
-    mark, before = raised.strip().strip("[]()"), before[-20:]
+    mark, before = raised.strip(), before[-20:]
     if not mark or re.fullmatch(r"st|nd|rd|th|[®™©°]", mark):
         return raised
     if mark in ("2", "3") and re.search(r"(?<![a-z])(?:[ckm]?m|ft|yd)$", before):
@@ -89,4 +89,4 @@ def superscript(before: str, raised: str) -> str:
     if re.search(r"[x×*] ?10$", before):
         return f"^{mark}"
     is_spaced = raised[-1].isspace() or not before.strip()  # the mark that opens a note is
-    return "".join(f" [{each.strip()}]" for each in mark.split(",")) + " " * is_spaced
+    return "".join(f" [{each.strip()}]" for each in mark.strip("[]()").split(",")) + " " * is_spaced

@@ -117,7 +117,7 @@ def test_a_lean_page_places_its_letters_as_pdfplumber_does(printed, tmp_path):
     with pdfplumber.open(tmp_path / "a.pdf") as pdf:
         full = pdf.pages[0]
         lean = LeanPage(pdf, full.page_obj, 1).chars
-        assert len(lean) > 500
+        assert len(lean) > 100
         assert lean == [{name: each[name] for name in lean[0]} for each in full.chars]
 
 

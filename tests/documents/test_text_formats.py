@@ -78,6 +78,13 @@ def test_a_short_fact_in_plain_text_is_no_heading(read, fact):
     assert read("info.txt", f"{fact}\n\nWe bake daily.") == [("info", f"{fact}\nWe bake daily.")]
 
 
+def test_the_first_of_several_like_headings_is_no_title(read):
+    text = "Hours\nWe open at nine.\n\nParking\nIt is free."
+    assert [section for section, _ in read("shop.txt", text)] == ["shop > Hours", "shop > Parking"]
+    assert [section for section, _ in read("hours.txt", text)] == ["Hours", "hours > Parking"]
+    assert read("a.txt", f"Shop\n\n{text}")[1] == ("Shop > Parking", "It is free.")
+
+
 THINGS = [f"thing number {number} of the many that there are" for number in range(60)]
 LEAD = "These cannot be returned:"
 LISTS = {

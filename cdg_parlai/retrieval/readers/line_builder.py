@@ -21,19 +21,17 @@ class LineBuilder:
     def raise_from(self, start: int) -> None:
         """Makes a superscript of the runs from `start`."""
         before = "".join(self._runs[max(start - 20, 0) : start])
-        self._runs[start:] = [superscript(before, "".join(self._runs[start:]))]
-        self._bold_runs = min(self._bold_runs, len(self._runs))
+        self._replace(start, superscript(before, "".join(self._runs[start:])))
 
     def link_from(self, start: int, address: str, base: str = "") -> None:
         """Makes a link of the runs from `start`."""
-        if after := address_after("".join(self._runs[start:]), address, base):
-            while not self._runs[-1].strip():
-                after += self._runs.pop()
-            words = self._runs[-1].rstrip()
-            self._runs[-1] = (
-                words + after.rstrip() + (self._runs[-1][len(words) :] or after[-1].strip(")"))
-            )
-            self._bold_runs = min(self._bold_runs, len(self._runs))
+        words = "".join(self._runs[start:])
+        if after := address_after(words, address, base):
+            self._replace(start, words.rstrip() + after + " " * words[-1].isspace())
+
+    def _replace(self, start: int, text: str) -> None:
+        self._runs[start:] = [text]
+        self._bold_runs = min(self._bold_runs, len(self._runs))
 
     def take(self, place: Place) -> list[Paragraph]:
         """The paragraph, unless it is blank. The next one starts empty."""

@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import groupby
+from itertools import compress, groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,18 +47,25 @@ def read(file: Path, megabytes: float) -> list[Document]:
 def blocks_of(lines: Iterable[Line], has_headings: bool = True) -> list[Block]:
     chunks = [list(own) for is_text, own in groupby(lines, lambda x: bool(x.text)) if is_text]
     found: list[tuple[float, Block]] = []
-    for before, chunk, after in zip([[], *chunks], chunks, [*chunks[1:], []], strict=False):
+    neighbours = list(zip([[], *chunks], chunks, [*chunks[1:], []], strict=False))
+    headed = [has_headings and _opens_with_heading(*each) for each in neighbours]
+    for (before, chunk, _), is_headed in zip(neighbours, headed, strict=True):
         if before and _is_code(chunk, before):
             code = textwrap.dedent(typography.printable("\n".join(line.raw for line in chunk)))
             found.append((chunk[0].indent, Code(code, chunk[0].place.through(chunk[-1].place))))
             continue
-        level = 2 if before else 1
-        if has_headings and _opens_with_heading(chunk, before, after):
-            level += bool(before) and not chunk[0].text.isupper()
+        if is_headed:
+            level = 1 if not before and _is_title(chunks, headed) else 3 - chunk[0].text.isupper()
             found.append((0, Heading(chunk[0].text.rstrip(":"), level, chunk[0].place)))
             chunk = chunk[1:]
         found += _unwrapped(chunk)
     return nested(found)
+
+
+def _is_title(chunks: list[list[Line]], headed: list[bool]) -> bool:
+    """The first heading is one, unless it has text of its own and looks like a later one."""
+    first, *others = ((x[0].text.isupper(), len(x) == 1) for x in compress(chunks, headed))
+    return first not in others or (len(chunks[0]) == 1 and headed[1])
 
 
 def _is_code(chunk: list[Line], before: list[Line]) -> bool:
@@ -67,7 +74,7 @@ def _is_code(chunk: list[Line], before: list[Line]) -> bool:
     return is_set_off and before[-1].text.endswith(":") and not is_list
 
 
-def _opens_with_heading(chunk: list[Line], before: list[Line], after: list[Line]) -> bool:
+def _opens_with_heading(before: list[Line], chunk: list[Line], after: list[Line]) -> bool:
     """A phrase that names a topic, over more than other such phrases."""
     first, *own = (line.text for line in chunk)
     below = own or [line.text for line in after]
