@@ -130,7 +130,7 @@ def test_small_talk_is_answered_whatever_the_model_thinks(bot):
 def test_bad_settings_each_get_a_message(bot, tmp_path):
     (tmp_path / "blank.txt").write_text(" \n")
     for flags, message in [
-        ({"knowledge_file": str(tmp_path / "absent.txt")}, "--knowledge-file .*No such file"),
+        ({"knowledge_file": str(tmp_path / "absent.txt")}, "--knowledge-file .*there is none"),
         ({"knowledge_file": str(tmp_path / "blank.txt")}, "--knowledge-file .* is empty"),
         ({"answerable_threshold": 1.5}, "is 1.5; it should be from 0 to 1"),
         ({"knowledge_truncate": 500}, "should add up to at most"),

@@ -34,8 +34,9 @@ def cut(file: str, documents: Sequence[Document], is_alone: bool = False) -> lis
     passages: list[Passage] = []
     for document in documents:
         footnotes, blocks = Footnotes.taken_from(outlined(document.blocks))
-        title = _title(document.title, file, blocks)
         whole = _whole(blocks) if is_alone and len(documents) == 1 else []
+        # A file's name, such as "notes", only helps to tell it from others.
+        title = _title(document.title, "" if whole else file, blocks)
         for above, pieces in [(title, whole)] if whole else _parts(blocks, title):
             place = reduce(Place.through, (piece.place for piece in pieces))
             section, text = _section(above), _text(pieces)

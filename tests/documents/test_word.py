@@ -75,3 +75,14 @@ def test_headings_that_were_only_made_large_or_bold_count(read):
 
     found = [section for section, _ in read("a.docx", saved(fill))]
     assert found == ["a > Pets > Pets inside?", "a > Coats > Coats inside?"]
+
+
+def test_a_paragraph_s_first_line_may_have_a_heading_s_style(read):
+    def fill(document):
+        document.add_heading("Pets", 2)
+        document.add_paragraph("Leave them at home.")
+        paragraph = document.add_paragraph()
+        paragraph.add_run("Coats", "Heading 2 Char")
+        paragraph.add_run("\nHang them up.")
+
+    assert [section for section, _ in read("a.docx", saved(fill))] == ["a > Pets", "a > Coats"]

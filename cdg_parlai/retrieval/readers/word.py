@@ -23,7 +23,7 @@ from cdg_parlai.retrieval.document import (
 )
 from cdg_parlai.retrieval.readers import plain_text
 from cdg_parlai.retrieval.readers.cells import cell_of, flat_lines, is_layout
-from cdg_parlai.retrieval.readers.word_headings import heading_levels
+from cdg_parlai.retrieval.readers.word_headings import heading_levels, opening_level
 from cdg_parlai.retrieval.readers.word_styles import Element, Numbering, Styles, find, is_on, value
 from cdg_parlai.retrieval.readers.word_text import Texts, children, tag_of
 from cdg_parlai.retrieval.typography import BULLET, printable
@@ -104,6 +104,8 @@ class _Reader:
         elif marker:
             yield depth or _style_depth(styles), Item(marker, lines, place)
         else:
+            if (level := opening_level(paragraph, self._styles)) and len(lines) > 1:
+                lines[0] = Heading(" ".join(flat_lines(lines[:1])), level, place)
             yield from ((0, line) for line in lines)
         for box in _text_boxes(paragraph):
             yield from ((0, block) for block in self.blocks(box))

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from cdg_parlai.retrieval.readers.word_styles import Element, Styles
+from cdg_parlai.retrieval.readers.word_styles import Element, Styles, find, value
 from cdg_parlai.retrieval.typography import is_question, may_be_heading, one_line
 
 _BODY_LEVEL = 9  # Word's outline level for text that is no heading
@@ -25,6 +25,13 @@ def heading_levels(paragraphs: list[Element], styles: Styles) -> dict[Element, i
     headings = {each: min(sizes[each], default=0) for each in (*levels, *unstyled)}
     ranked = sorted(set(headings.values()), reverse=True)
     return {each: min(ranked.index(size) + 1, 6) for each, size in headings.items()}
+
+
+def opening_level(paragraph: Element, styles: Styles) -> int:
+    """Word lets the first words of a paragraph take a heading's style."""
+    style = styles.name(value(find(paragraph, "r"), "rPr/rStyle"))
+    found = re.fullmatch(r"heading (\d) char", style)
+    return min(int(found[1]), 6) if found else 0
 
 
 def _styled_level(paragraph: Element, styles: Styles) -> int:

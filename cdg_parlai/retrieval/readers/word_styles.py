@@ -56,6 +56,9 @@ class Styles:
         chain = self._chain(self._style_of(paragraph))
         return [(value(style, "name") or "").lower() for style in chain]
 
+    def name(self, style: str | None) -> str:
+        return (value(self._by_id.get(style), "name") or "").lower()
+
     def _style_of(self, paragraph: Element) -> str | None:
         return value(paragraph, "pPr/pStyle") or self._usual
 
