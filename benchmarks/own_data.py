@@ -1,4 +1,4 @@
-"""A user's own data at scale: a large table, a large folder, and a busy server."""
+"""A user's own data at scale: a large table, and a busy server."""
 
 import csv
 import subprocess
@@ -7,7 +7,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from random import Random
-from statistics import quantiles
 from typing import Any
 
 import psutil
@@ -17,10 +16,9 @@ from parlai.core.teachers import create_task_agent_from_taskname
 
 from benchmarks.decoding import SHIPPED
 from benchmarks.workload import Workload
-from cdg_parlai.retrieval.library import Library
 from cdg_parlai.tasks import notes
 
-ROWS, PASSAGES, CLIENTS, REQUESTS = 100_000, 10_000, 16, 1500
+ROWS, CLIENTS, REQUESTS = 100_000, 16, 1500
 
 
 def time_loading(workload: Workload) -> None:
@@ -36,22 +34,6 @@ def time_loading(workload: Workload) -> None:
     opt, start = ParlaiParser().parse_kwargs(**flags), time.perf_counter()
     create_task_agent_from_taskname(opt)[0].act()
     print(f"\n{ROWS:,} rows load in {time.perf_counter() - start:.1f} s")
-
-    (folder := Path(workload.scratch, "documents")).mkdir()
-    for number in range(PASSAGES // 10):
-        texts = (" ".join(f.sentence for f in random.sample(facts, 3)) for _ in range(10))
-        page = "".join(f"## Part {at}\n\n{text}\n\n" for at, text in enumerate(texts))
-        (folder / f"{number}.md").write_text(page, encoding="utf-8")
-    start = time.perf_counter()
-    library = Library("folder", str(folder))
-    print(f"{len(library.passages):,} passages are indexed in {time.perf_counter() - start:.1f} s")
-    seconds = []
-    for fact in random.sample(facts, 200):
-        start = time.perf_counter()
-        library.retrieve([[fact.questions[0], fact.answer, fact.questions[1]]], count=3)
-        seconds.append(time.perf_counter() - start)
-    median, *_, slow = quantiles(seconds, n=100)[49:]
-    print(f"A search takes {1e3 * median:.1f} ms, and {1e3 * slow:.1f} ms at the 99th percentile")
 
 
 def load_server(workload: Workload) -> None:

@@ -3,15 +3,23 @@
 import os
 import shutil
 import subprocess
+import time
+from functools import cache
 from pathlib import Path
+from random import Random
 from typing import Any
 
 from benchmarks import contest
 from benchmarks.contest import ROOT, Contestant
 from benchmarks.decoding import REPLIES_PER_ROUND, SHIPPED
 from benchmarks.workload import Workload
+from cdg_parlai.methods.fallback_method import FallbackMethod
+from cdg_parlai.replying.load import open_library
+from cdg_parlai.retrieval import index
+from cdg_parlai.tasks import help_desks, notes
 
 RELEASE = "e30e4c8"
+_PASSAGES, _TURNS_PER_ROUND = 10_000, 10
 _TRAINING: dict[str, dict[str, Any]] = {
     "dcg": {"task": "cdg_parlai:dailydialog_cg", "cdg_split": "paper"},
     "fallback": {"task": "cdg_parlai:notes"},
@@ -19,17 +27,8 @@ _TRAINING: dict[str, dict[str, Any]] = {
 
 
 def compare(workload: Workload) -> None:
-    sources = {"The release": _check_out(Path(workload.scratch)), "Today": ROOT}
-
     def race(title: str, work: str, flags: dict[str, Any], jobs: list[Any], unit: str) -> None:
-        contestants = {
-            name: Contestant(
-                f"any_version.{work}",
-                {"source": str(source), "flags": workload.flags | flags},
-                environment=os.environ | {"PYTHONPATH": str(source)},
-            )
-            for name, source in sources.items()
-        }
+        contestants = _versions(workload, work, flags)
         contest.print_table(title, contest.run(contestants, jobs[0], jobs[1:]), unit)
 
     for agent, flags in _TRAINING.items():
@@ -48,6 +47,54 @@ def compare(workload: Workload) -> None:
         race(f"`dailydialog`, batch {size}", "replying", flags, jobs, "Characters")
 
 
+def compare_answers(workload: Workload) -> None:
+    """Each version's shipped documents bot, with its default flags, a turn at a time."""
+    folder, desks = Path(workload.scratch, "documents"), help_desks.read("test")
+    _write_pages(folder, desks)
+    os.environ[index.FOLDER_VARIABLE] = str(Path(workload.scratch, "index"))
+    model = "zoo:cdg_parlai/fallback/model"
+    for start in ("first", "second"):
+        began = time.perf_counter()
+        library = open_library(str(folder), FallbackMethod(no_cuda=workload.device == "cpu"))
+        print(f"{len(library):,} passages, the {start} start: {time.perf_counter() - began:.0f} s")
+    asked = [{"text": "\n".join(each.history)} for desk in desks for each in desk.questions]
+    turns = Random(0).sample(asked, 2 + _TURNS_PER_ROUND * workload.rounds)
+    jobs = [
+        [[turn] for turn in turns[at : at + _TURNS_PER_ROUND]]
+        for at in range(2, len(turns), _TURNS_PER_ROUND)
+    ]
+    flags = {"model_file": model, "knowledge_file": str(folder)}
+    results = contest.run(_versions(workload, "replying", flags), [turns[:2]], jobs)
+    contest.print_table(f"{_TURNS_PER_ROUND} turns", results, "Characters")
+
+
+def _write_pages(folder: Path, desks: list[help_desks.Desk]) -> None:
+    """The desks' passages, among others of their length."""
+    random, facts = (
+        Random(0),
+        [fact.sentence for note in notes.read("train") for fact in note.facts],
+    )
+    texts = [f"## {each.section}\n\n{each.text}" for desk in desks for each in desk.passages]
+    others = range(_PASSAGES - len(texts))
+    texts += [f"## Part {at}\n\n{' '.join(random.sample(facts, 3))}" for at in others]
+    folder.mkdir()
+    for at in range(0, len(texts), 10):
+        (folder / f"{at}.md").write_text("\n\n".join(texts[at : at + 10]), encoding="utf-8")
+
+
+def _versions(workload: Workload, work: str, flags: dict[str, Any]) -> dict[str, Contestant]:
+    sources = {"The release": _check_out(Path(workload.scratch)), "Today": ROOT}
+    return {
+        name: Contestant(
+            f"any_version.{work}",
+            {"source": str(source), "flags": workload.flags | flags},
+            environment=os.environ | {"PYTHONPATH": str(source)},
+        )
+        for name, source in sources.items()
+    }
+
+
+@cache
 def _check_out(scratch: Path) -> Path:
     archive, folder = scratch / "release.tar", scratch / "release"
     subprocess.run(["git", "archive", "--output", archive, RELEASE], cwd=ROOT, check=True)

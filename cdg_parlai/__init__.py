@@ -11,6 +11,7 @@ __version__ = "0.2.0.dev0"
 _PUBLIC = {
     "dcg": "cdg_parlai.agents.dcg:DcgAgent",
     "fallback": "cdg_parlai.agents.fallback:FallbackAgent",
+    "reader": "cdg_parlai.agents.reader:ReaderAgent",
     "mae": "cdg_parlai.agents.mae:MaeAgent",
     "classifier": "cdg_parlai.agents.classifier:ClassifierAgent",
     "pretrained": "cdg_parlai.agents.baselines:PretrainedAgent",

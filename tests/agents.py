@@ -1,8 +1,12 @@
 """Shortcuts to what an agent holds."""
 
+from pathlib import Path
+
 from parlai.core.message import Message
 
 from cdg_parlai import Model
+
+HELP = str(Path(__file__).parents[1] / "examples" / "help")
 
 
 def as_model(agent):

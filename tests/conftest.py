@@ -15,6 +15,7 @@ from tokenizers import ByteLevelBPETokenizer
 
 from cdg_parlai.tasks import sample
 from tests import films, personas, readers
+from tests.agents import HELP
 
 # Read at once: ParlAI overwrites the variable whenever it is given --datapath.
 DATAPATH = Path(os.environ.get("PARLAI_DATAPATH", "data"))
@@ -50,6 +51,11 @@ def pytest_configure():
 def pytest_collection_modifyitems(items):
     """The slow files start first, so that no worker is left to finish one alone."""
     items.sort(key=lambda item: item.path.name not in SLOW_FILES)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def index_folder(tmp_path_factory):
+    os.environ["CDG_INDEX_FOLDER"] = str(tmp_path_factory.mktemp("index"))
 
 
 @pytest.fixture(scope="session")
@@ -152,8 +158,15 @@ def film_task(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def train_fallback(train, film_task):
-    budgets = {"knowledge_truncate": 120, "text_truncate": 60, "task_prompt_length": None}
-    return lambda **flags: train(**film_task | budgets | {"model": "cdg_parlai:fallback"} | flags)
+    """As in the paper, with no model but its own."""
+    usual = {"knowledge_truncate": 120, "text_truncate": 60, "task_prompt_length": None}
+    usual |= {"embedding_model": "none", "reranking_model": "none"}
+
+    def run(model="cdg_parlai:fallback", **flags):
+        wording = {"wording": "unchecked"} if model == "cdg_parlai:fallback" else {}
+        return train(model=model, **film_task | usual | wording | flags)
+
+    return run
 
 
 @pytest.fixture(scope="session")
@@ -164,6 +177,14 @@ def fallback_file(train_fallback):
 @pytest.fixture(scope="session")
 def reader(tmp_path_factory):
     return readers.write(tmp_path_factory.mktemp("readers"))
+
+
+@pytest.fixture(scope="session")
+def reader_file(train, reader):
+    others = dict.fromkeys(("task_prompt_length", "label_truncate", "skip_generation"))
+    flags = {"task": "cdg_parlai:from_file", "cdg_documents": HELP, "learningrate": 0.01}
+    flags["cdg_file"] = str(Path(HELP).with_name("questions_valid.jsonl"))
+    return train(model="cdg_parlai:reader", backbone=reader["deberta"], **flags, **others)
 
 
 @pytest.fixture(scope="session")

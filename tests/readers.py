@@ -1,4 +1,4 @@
-"""Tiny random models of the kinds that judge: an encoder, an NLI model, a T5 and a BART."""
+"""Tiny random models of the kinds that judge: an encoder, two NLI models, a T5 and a BART."""
 
 import torch
 import transformers
@@ -18,12 +18,27 @@ _ENCODER = {
     "initializer_range": 0.3,
 }
 _LABELS = dict(enumerate(["CONTRADICTION", "NEUTRAL", "ENTAILMENT"]))
+_THIRD_DEBERTA = {
+    "type_vocab_size": 0,
+    "max_position_embeddings": 512,
+    "pooler_hidden_size": 32,
+    "relative_attention": True,
+    "position_buckets": 16,
+    "position_biased_input": False,
+    "pos_att_type": ["p2c", "c2p"],
+    "share_att_key": True,
+    "norm_rel_ebd": "layer_norm",
+}
 _BART_SIDE = {"layers": 1, "attention_heads": 4, "ffn_dim": 48}
 MODELS = {
     "encoder": (transformers.AutoModel, transformers.RobertaConfig(**_ENCODER)),
     "nli": (
         transformers.AutoModelForSequenceClassification,
         transformers.RobertaConfig(**_ENCODER, id2label=_LABELS),
+    ),
+    "deberta": (
+        transformers.AutoModelForSequenceClassification,
+        transformers.DebertaV2Config(**_ENCODER | _THIRD_DEBERTA, id2label=_LABELS),
     ),
     "t5": (
         transformers.AutoModelForSeq2SeqLM,

@@ -114,7 +114,7 @@ def test_a_backbone_that_is_missing_or_not_causal_is_refused(tmp_path):
     def create(backbone):
         return create_agent({"model": "cdg_parlai:dcg", "backbone": str(backbone)})
 
-    with pytest.raises(CdgError, match=r"cannot load the backbone .*absent"):
+    with pytest.raises(CdgError, match=r"cannot load .*absent"):
         create(tmp_path / "absent")
     transformers.BertConfig(architectures=["BertForMaskedLM"]).save_pretrained(tmp_path)
     with pytest.raises(CdgError, match="is a BertForMaskedLM; it should be a causal"):

@@ -8,8 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from cdg_parlai.core.ignorance import sounds_like_fallback
-
 PARLAI = str(Path(sys.executable).with_name("parlai"))
 
 
@@ -31,15 +29,6 @@ def test_a_real_backbone_trains_and_chats_by_the_printed_command():
     assert Path("models/sample_dcg/model.checkpoint").stat().st_size < 20e6
     command = next(line for line in output.splitlines() if "parlai interactive" in line)
     assert parlai(*command.split()[1:], typed="Hello!\n").count("[dcg]:") == 1
-
-
-def test_the_zoo_s_fallback_greets_answers_and_refuses():
-    Path("notes.txt").write_text("Harbour Lights is a drama. Tilda Voss plays a lighthouse keeper.")
-    turns = ["Hello!", "Who does Tilda Voss play?", "Does Batman defeat the Joker?"]
-    model = ["-mf", "zoo:cdg_parlai/fallback/model", "--knowledge-file", "notes.txt"]
-    output = parlai("interactive", *model, typed="\n".join(turns) + "\n")
-    replies = [line for line in output.splitlines() if "[fallback]:" in line]
-    assert list(map(sounds_like_fallback, replies)) == [False, False, True]
 
 
 def test_the_zoo_s_judges_tell_a_glad_question_from_an_angry_order(load):

@@ -5,6 +5,8 @@ from dataclasses import replace
 from playwright.sync_api import expect
 
 from cdg_parlai.core.attributes import Schema
+from cdg_parlai.core.evidence import Evidence, Passage
+from cdg_parlai.core.exchange import Reply
 from tests.agents import as_model
 from tests.serving import serve
 
@@ -85,3 +87,20 @@ def test_an_answer_shows_its_verdict_and_passage_as_text(visit, load, fallback_f
         page.get_by_text("<b>.txt, passage 1").click()
         expect(page.locator("blockquote")).to_have_text(f"We sell {MARKUP}.")
         expect(page.locator("img, b")).to_have_count(0)
+
+
+def test_the_answering_words_are_marked_and_near_articles_are_links(visit, load, fallback_file):
+    replier = load(fallback_file).replier
+    source = Evidence(
+        Passage("a.md", 1, "", "🌱 Hi. Ada <b>sails</b>. Bye."), 0, spans=((6, 23),)
+    ).source
+    near = ({"title": "<i>Post</i>", "file": "p.md", "url": "https://a.example/p"},)
+    answers = [Reply("Ada.", True, 0.9, source), Reply("No idea.", False, 0.3, related=near)]
+    with serve(replace(replier, checks=[lambda *_: [answers.pop(0)]])) as url:
+        page = visit(url)
+        say(page, "Who sails?")
+        expect(page.locator("mark")).to_have_text("Ada <b>sails</b>.")
+        say(page, "Post?")
+        expect(page.get_by_role("link", name="<i>Post</i>")).to_have_attribute(
+            "href", near[0]["url"]
+        )

@@ -20,11 +20,12 @@ pytestmark = pytest.mark.recipes
 
 SCRIPTS = {"train_model": TrainModel, "eval_model": EvalModel, "report": Report}
 ZOO = {
-    "dailydialog": "dcg",
-    "persona": "dcg",
-    "judge": "judges",
-    "mae": "judges",
-    "fallback": "fallback",
+    "dailydialog": "dcg/train.sh",
+    "persona": "dcg/train.sh",
+    "judge": "judges/train.sh",
+    "mae": "judges/train.sh",
+    "fallback": "fallback/train.sh",
+    "reader": "fallback/train_reader.sh",
 }
 
 
@@ -49,6 +50,7 @@ def run_tiny(monkeypatch, tmp_path, datapath, backbones, reader, scorers):
     own_backbones = {
         "mae": reader["t5"],
         "classifier": reader["encoder"],
+        "reader": f"{reader['deberta']} --cdg-embedding-model none",
         "fallback": grounded,
         "fallback_e2e": grounded,
         "fallback_pipeline": f"{grounded} --classifier-backbone {reader['encoder']}",
@@ -90,6 +92,6 @@ def test_every_row_trains_and_fills_its_cells(project, name, run_tiny, wordnet, 
 @pytest.mark.parametrize("name", ZOO)
 def test_a_zoo_recipe_trains_its_model(name, run_tiny):
     print_only = 'parlai() { printf "%s\\n" parlai "$@"; }; source "$0"'
-    script = [PROJECTS / ZOO[name] / "train.sh", *[name] * (name != "fallback")]
+    script = [PROJECTS / ZOO[name], *[name] * (not ZOO[name].startswith("fallback"))]
     run_tiny(subprocess.check_output(["bash", "-c", print_only, *script], text=True).splitlines())
     assert Checkpoint.load(f"models/{name}/model").weights

@@ -20,7 +20,14 @@ from tests.serving import wait_until
 ROOT = Path(__file__).parents[1]
 STORED = ROOT / "tests" / "release" / "e30e4c8"
 PROGRAMS = (STORED / "documented.txt").read_text().partition("\n")[2].split("\n\n")
-ADDED = {"cdg-parlai passages examples/help": "Files read: 12. Skipped: 0."}  # since the release
+_OWN = "-t cdg_parlai:from_file --cdg-file examples/questions"
+ADDED = {  # since the release
+    "cdg-parlai passages examples/help": "Files read: 12. Skipped: 0.",
+    "parlai eval_model -mf zoo:cdg_parlai/fallback/model --knowledge-file examples/help "
+    f"{_OWN}.csv --cdg-split none": "needlessly_refused",
+    "parlai train_model -m cdg_parlai:reader --init-model zoo:cdg_parlai/reader/model "
+    f"-mf models/reader/model -lr 2e-4 {_OWN}_valid.jsonl --cdg-documents examples/help": "running eval: test",
+}
 QUESTION = "How much is express delivery?"
 SHORTER = {
     "train_model": "-tstep 1 -bs 2 -vme 2 --label-truncate 8",
@@ -112,10 +119,10 @@ def test_the_commands_run(program, run, while_serving, request, monkeypatch, cap
         logged.clear()
 
 
-@pytest.mark.parametrize("command", ADDED)
-def test_the_newer_commands_run(command, run, capsys):
+@pytest.mark.parametrize("command", ADDED, ids=lambda command: command.split()[1])
+def test_the_newer_commands_run(command, run, capsys, logged):
     run(command)
-    assert ADDED[command] in capsys.readouterr().out
+    assert ADDED[command] in capsys.readouterr().out + "\n".join(logged)
 
 
 def rate_unevenly(study):

@@ -90,11 +90,13 @@ class Shelf:
 
     def retrieve(self, histories, count):
         self.calls.append((histories, count))
-        return [[Evidence(BAKES, 2.0), Evidence(SAILS, 1.0, span=(0, 10))] for _ in histories]
+        return [[Evidence(BAKES, 2.0), Evidence(SAILS, 1.0)] for _ in histories]
 
 
 def by_last_word(requests, _):
-    pairs = ((each.history[-1].split()[-1][:-1], each.evidence[0].text) for each in requests)
+    pairs = (
+        (each.history[-1].split()[-1][:-1], each.evidence[0].passage.text) for each in requests
+    )
     return Reading([0.9 if word in text else 0.1 for word, text in pairs])
 
 
@@ -102,8 +104,8 @@ def test_another_retriever_and_reader_give_their_own_evidence(answerer):
     swapped = replace(answerer, retriever=(shelf := Shelf()), read=by_last_word)
     settings = answerer.settings.changed(quote=True, fallback_text="No idea.", passages=2)
     sails, bakes, sings = swapped.reply([*ASKED, Request.of("Who sings?")], settings)
-    assert [sails.text, bakes.text, sings.text] == ["Ada sails.", "Boris bakes.", "No idea."]
-    assert [sails.source, sings.source] == [vars(SAILS), None]
+    assert [sails.text, bakes.text, sings.text] == ["Ada sails. Far.", "Boris bakes.", "No idea."]
+    assert [sails.source, sings.source] == [vars(SAILS) | {"spans": []}, None]
     assert [(e.search_score, e.answerable_prob) for e in sails.evidence] == [(1, 0.9), (2, 0.1)]
     assert [(len(histories), count) for histories, count in shelf.calls] == [(3, 2)]
 
@@ -118,7 +120,7 @@ def test_the_model_words_another_reader_s_verdict_as_its_own(answerer):
 
 
 def test_another_decision_and_a_check_have_the_last_word(answerer):
-    def shouting(_, replies):
+    def shouting(_, replies, settings):
         return [replace(each, text=each.text.upper()) for each in replies]
 
     swapped = replace(answerer, decide=lambda *_: [False], checks=[shouting])
@@ -131,4 +133,4 @@ def test_no_agent_is_more_than_two_classes_below_the_base():
     agents = [
         getattr(cdg_parlai, name) for name, at in cdg_parlai._PUBLIC.items() if "agents" in at
     ]
-    assert {agent.__mro__.index(BaseAgent) for agent in agents} == {2}
+    assert max(agent.__mro__.index(BaseAgent) for agent in agents) == 2

@@ -1,12 +1,13 @@
 """A style model closes a fallback model's replies, on that model's own backbone."""
 
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 import torch
 
 from cdg_parlai import CdgError
-from cdg_parlai.core.exchange import Request
+from cdg_parlai.core.exchange import Candidate, Reply, Request
 from cdg_parlai.engine.backbones.products import HAS_ONEDNN
 from cdg_parlai.replying import style
 from cdg_parlai.replying.load import load_replier
@@ -21,6 +22,11 @@ def one_reaction(monkeypatch):
     monkeypatch.setattr(style, "_VERDICTS", ())
 
 
+@pytest.fixture
+def any_remark(monkeypatch):
+    monkeypatch.setattr(style, "_fitting", lambda remark, _: remark.text)
+
+
 @pytest.mark.parametrize(
     ("family", "own", "styles"),
     [
@@ -31,19 +37,20 @@ def one_reaction(monkeypatch):
     ],
 )
 def test_a_remark_is_what_the_style_alone_would_say(
-    train, train_fallback, backbones, family, own, styles
+    train, train_fallback, backbones, family, own, styles, any_remark
 ):
     style_file = train(backbone=backbones[family], tuning=styles, **QUICK)
     host_file = train_fallback(backbone=backbones[family], tuning=own, **QUICK)
     plain, styled = (
         load_replier(host_file, dtype="fp32", style_model=f) for f in (None, style_file)
     )
-    alone = load_replier(style_file, dtype="fp32", label_truncate=24)
+    alone = load_replier(style_file, dtype="fp32", **style._DECODING)
     for threshold, reaction in ((0, "Oh."), (1, "Pity.")):
         settings = plain.settings.changed(answerable_threshold=threshold)
         (before,), (after,) = (each.reply([ASKED], settings) for each in (plain, styled))
         (remark,) = alone.reply([Request.of(reaction, ASKED.attributes)])
-        assert after == replace(before, text=f"{before.text} {remark.text}")
+        assert after.text in (f"{before.text}{gap}{remark.text}" for gap in " \n")
+        assert replace(after, text=before.text) == before
 
     def matrices(model):
         return {weight.data_ptr() for weight in (model.backbone.head, *model.backbone.parameters())}
@@ -65,11 +72,23 @@ def test_it_shares_int8_matrices_too(fallback_file, model_file):
     assert torch.cosine_similarity(shared, exact, dim=0) > 0.99
 
 
-def test_a_set_text_and_a_turn_without_attributes_get_no_remark(fallback_file, model_file):
+def test_a_set_text_and_a_turn_without_attributes_get_no_remark(
+    fallback_file, model_file, any_remark
+):
     plain, styled = (load_replier(fallback_file, style_model=f) for f in (None, model_file))
     refusing = styled.settings.changed(answerable_threshold=1, fallback_text="Ask the desk.")
     assert styled.reply([ASKED], refusing)[0].text == "Ask the desk."
     assert styled.reply([replace(ASKED, attributes={})])[0].text == plain.reply([ASKED])[0].text
+
+
+def test_only_a_sentence_that_states_no_fact_and_fits_is_added(fallback_file, model_file):
+    styled = load_replier(fallback_file, style_model=model_file)
+    said = [Candidate(text, 0, 1) for text in ("We shut at 6.", "How wonderful! It is free.")]
+    closing = replace(
+        styled.checks[0], steerer=Mock(reply=lambda r: [Reply("", candidates=said)] * len(r))
+    )
+    closed = closing([ASKED] * 2, [Reply("Ada.", True), Reply("No idea.", False)], styled.settings)
+    assert [each.text for each in closed] == ["Ada. How wonderful!", "No idea."]
 
 
 def test_a_style_that_does_not_fit_is_refused_by_name(load, train, fallback_file, backbones):

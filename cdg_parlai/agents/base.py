@@ -1,5 +1,6 @@
 """What all our agents share: from flags and files to a method's model, and back to files."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -7,6 +8,7 @@ from typing import Any, ClassVar
 import torch
 from parlai.core.build_data import modelzoo_path
 from parlai.core.message import Message
+from parlai.core.metrics import AverageMetric
 from parlai.core.opt import Opt
 from parlai.core.params import ParlaiParser
 from parlai.core.torch_agent import Batch, Output
@@ -177,6 +179,13 @@ class BaseAgent(Training):
         self.learn(batch)
         self.update_params()
         return None
+
+    def record(self, name: str, values: Sequence[float | None]) -> None:
+        """A metric, for those of the batch's turns that have a value."""
+        if any(each is not None for each in values):
+            self.record_local_metric(
+                name, [None if v is None else AverageMetric(v) for v in values]
+            )
 
     def learn(self, batch: Batch) -> None:
         """Add up the batch's gradient."""

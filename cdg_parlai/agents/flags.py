@@ -35,6 +35,8 @@ def read_flags(opt: Opt, method: type[_Method], is_training: bool) -> _Method:
     for name in ("text_truncate", "label_truncate"):
         if "truncate" in given(opt) and name not in given(opt):
             values[name] = opt["truncate"]
+    if "wording_model" not in given(opt):  # no model's file may say where turns are sent
+        values["wording_model"] = None
     values["style_model"] = modelzoo_path(opt["datapath"], opt.get("style_model"))
     settings = method.of(values).resolved(is_training)
     for notice in settings.idle(given(opt)):

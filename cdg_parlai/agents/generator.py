@@ -54,7 +54,8 @@ class GeneratorAgent(BaseAgent, TorchGeneratorAgent):
 
     def _build(self, path: str | None) -> None:
         super()._build(path)
-        self.vocabulary, self.replier = self.model.vocabulary, assemble(self.model, self.settings)
+        self.vocabulary = self.model.vocabulary
+        self.replier = assemble(self.model, self.settings, self.trains)
 
     def build_dictionary(self) -> BackboneDictionary:
         return BackboneDictionary(self.vocabulary)
@@ -129,13 +130,12 @@ class GeneratorAgent(BaseAgent, TorchGeneratorAgent):
     def _reply(self, requests: Sequence[Request], settings: GeneratorMethod) -> dict[str, Any]:
         """The replies' fields, each with a value for every turn."""
         replies = self.replier.reply(requests, settings)
-        self._record(
+        self.record(
             "gen_n_toks", [r.candidates[0].tokens if r.candidates else None for r in replies]
         )
         fields = list(map(as_fields, replies))
-        return {
-            key: [own[key] for own in fields] for key in fields[0] if all(key in f for f in fields)
-        }
+        keys = dict.fromkeys(key for own in fields for key in own)
+        return {key: [own.get(key, []) for own in fields] for key in keys}
 
     def _score(self, turns: Sequence[Turn]) -> list[SpanScore]:
         """Record the replies' metrics; in training, also add up the gradient."""
@@ -148,7 +148,7 @@ class GeneratorAgent(BaseAgent, TorchGeneratorAgent):
             for name, values in part.metrics.items():
                 extras[name] += values
         for name, values in extras.items():
-            self._record(name, values)
+            self.record(name, values)
         if scores:
             losses = [-score.log_probs.sum().item() for score in scores]
             lengths = [len(score.log_probs) for score in scores]
@@ -157,12 +157,6 @@ class GeneratorAgent(BaseAgent, TorchGeneratorAgent):
             self.record_local_metric("ppl", PPLMetric.many(losses, lengths))
             self.record_local_metric("token_acc", AverageMetric.many(hits, lengths))
         return scores
-
-    def _record(self, name: str, values: Sequence[float | None]) -> None:
-        if any(each is not None for each in values):
-            self.record_local_metric(
-                name, [None if v is None else AverageMetric(v) for v in values]
-            )
 
     def _token_losses(self, turn: Turn, score: SpanScore) -> list[tuple[str, float]]:
         texts = [self.vocabulary.decode([token]) for token in turn.reply]

@@ -1,7 +1,7 @@
 """A piece of a user's documents, and what is known of its bearing on a turn."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from cdg_parlai.core.links import without_addresses
@@ -29,11 +29,12 @@ class Evidence:
     passage: Passage
     search_score: float
     answerable_prob: float | None = None  # a model's, once it has compared passages
-    span: tuple[int, int | None] = (0, None)  # the part of the passage's text that answers
+    spans: tuple[tuple[int, int], ...] = ()  # the parts of the passage's text that answer
 
     @property
-    def text(self) -> str:
-        return self.passage.text[slice(*self.span)]
+    def source(self) -> dict[str, Any]:
+        """As a reply gives it."""
+        return asdict(self.passage) | {"spans": list(map(list, self.spans))}
 
 
 def as_sentence(text: str) -> str:

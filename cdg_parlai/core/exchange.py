@@ -16,8 +16,8 @@ Listener = Callable[[str, int], bool]  # hears the settled text and its tokens. 
 class Request:
     """history: the turns, ending with the partner's.
 
-    knowledge: a passage to answer from. Without it, `evidence` is what a search found, the best
-    first, or None before any search.
+    knowledge: a text to answer from, in place of any documents.
+    evidence: what a search of either found, the best first, or None before any search.
     seed: if given, a batch samples by its requests' seeds and not by what came before.
     """
 
@@ -27,6 +27,10 @@ class Request:
     evidence: tuple[Evidence, ...] | None = None
     listener: Listener | None = None
     seed: int | None = None
+
+    @property
+    def has_knowledge(self) -> bool:
+        return bool(self.knowledge and not self.knowledge.isspace())
 
     @classmethod
     def of(
@@ -57,7 +61,8 @@ class Reply:
     text: str
     answerable: bool | None = None
     answerable_prob: float | None = None
-    source: dict[str, Any] | None = None  # the fields of a Passage
+    source: dict[str, Any] | None = None  # the fields of a Passage, and the answer's spans
+    related: tuple[dict[str, str], ...] = ()  # the nearest articles, when it was unsure
     evidence: tuple[Evidence, ...] = field(default=(), repr=False, compare=False)
     candidates: tuple[Candidate, ...] = field(default=(), repr=False, compare=False)
 
@@ -65,7 +70,8 @@ class Reply:
     def verdict(self) -> dict[str, Any]:
         """The fields that go out beside the text."""
         names = () if self.answerable is None else ("answerable", "answerable_prob", "source")
-        return {name: getattr(self, name) for name in names}
+        fields = {name: getattr(self, name) for name in names}
+        return fields | ({"related": list(self.related)} if self.related else {})
 
 
 class Replier(Protocol):

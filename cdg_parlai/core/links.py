@@ -6,6 +6,7 @@ from urllib.parse import quote, urljoin
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:", re.IGNORECASE)
 _FOLLOWED = r"(?:https?|mailto|tel):"
 _ADDRESS = re.compile(rf" \((?:{_FOLLOWED}|\.{{0,2}}/)[^\s()]+\)", re.IGNORECASE)
+_RELATIVE = re.compile(r" \(\.{0,2}/[^\s()]+\)")
 
 
 def address_after(words: str, address: str, base: str = "") -> str:
@@ -25,6 +26,11 @@ def address_after(words: str, address: str, base: str = "") -> str:
 
 def without_addresses(text: str) -> str:
     return _ADDRESS.sub("", text)
+
+
+def without_relative_addresses(text: str) -> str:
+    """They lead nowhere once the words have left their page."""
+    return _RELATIVE.sub("", text)
 
 
 def web_address(value: object) -> str:

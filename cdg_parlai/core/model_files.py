@@ -25,6 +25,14 @@ def is_our_model(path: str | Path) -> bool:
         return False
 
 
+def shipped(name: str) -> str:
+    """The file that `zoo:cdg_parlai/NAME/model` stands for. Any other name is a file already."""
+    inside = name.removeprefix("zoo:cdg_parlai/")
+    return str(
+        Path(__file__).parents[1] / "zoo" / inside if inside != name else Path(name).expanduser()
+    )
+
+
 def read_defaults(path: str | Path) -> dict[str, Any]:
     return json.loads(Path(f"{path}.opt").read_bytes())
 

@@ -1,7 +1,7 @@
 """A turn to answer, and a system's reply to it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from parlai.core.message import Message
 
@@ -16,6 +16,9 @@ class Question:
     references: tuple[str, ...] = ()
     knowledge: str | None = None
     answerable: bool | None = None
+    # Reports are signed with a question's `repr`, and most have none of these.
+    expected_fact: tuple[str, ...] = field(default=(), repr=False)
+    expected_file: tuple[str, ...] = field(default=(), repr=False)
 
     @classmethod
     def of(cls, turn: Message, labels: Sequence[str] | None) -> "Question":
@@ -25,6 +28,8 @@ class Question:
             tuple(labels or ()),
             turn.get("knowledge"),
             turn.get("answerable"),
+            tuple(turn.get("expected_fact") or ()),
+            tuple(turn.get("expected_file") or ()),
         )
 
     def request(self, seed: int | None = None) -> Request:
@@ -51,3 +56,4 @@ class Reply:
     text: str
     answerable: bool | None = None
     answerable_prob: float | None = None
+    file: str | None = None  # that it cites

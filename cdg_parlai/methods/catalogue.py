@@ -14,6 +14,7 @@ from cdg_parlai.methods.method import Method, Model, trained_architecture
 _METHODS = {
     "dcg": "dcg_method:DcgMethod",
     "fallback": "fallback_method:FallbackMethod",
+    "reader": "reader_method:ReaderMethod",
     "mae": "mae_method:MaeMethod",
     "classifier": "classifier_method:ClassifierMethod",
     "pretrained": "baselines.prompted:Pretrained",
@@ -42,7 +43,9 @@ def open_model(path: str | Path, **given: Any) -> tuple[Method, Checkpoint]:
     method = method_named(checkpoint.agent)
     if unknown := given.keys() - method.rules().keys():
         raise CdgError(f"{path} has no setting {flag(min(unknown))}")
-    values = read_defaults(path) | given | trained_architecture(checkpoint, str(path), given)
+    # No model's file may say where turns are sent.
+    stored = read_defaults(path) | {"wording_model": None}
+    values = stored | given | trained_architecture(checkpoint, str(path), given)
     return method.of(values).resolved(is_training=False), checkpoint
 
 

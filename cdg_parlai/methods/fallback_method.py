@@ -10,6 +10,8 @@ from cdg_parlai.methods.generator import Parts
 from cdg_parlai.methods.grounded import GroundedMethod
 from cdg_parlai.methods.word_marks import WordMarks
 
+ENTAILMENT_MODEL = "cross-encoder/nli-deberta-v3-xsmall"
+
 _Method = TypeVar("_Method", bound="VerdictMethod")
 
 
@@ -33,11 +35,9 @@ class VerdictSettings(Settings):
 class VerdictMethod(VerdictSettings, GroundedMethod):
     NEEDS = "answerable"
 
-    quote: bool = Setting(False, REPLY).means(
-        "Answer with the passage's own words, and generate none."
-    )
+    quote: bool = Setting(False, REPLY).means("Answer with the whole passage.")
     fallback_text: str = Setting("", REPLY, kept=True).means(
-        "Say exactly this in place of a generated fallback."
+        "Say exactly this in place of a refusal."
     )
     verdict_only: bool = Setting(False, REPLY).means(
         "Give answerable and answerable_prob with an empty text, to gate another bot."
@@ -53,6 +53,7 @@ class VerdictMethod(VerdictSettings, GroundedMethod):
     def calibration(self) -> dict[str, object]:
         """The threshold, and the kept settings without which it would mean something else."""
         read = set(self.names(Role.INPUT)) & set(self.kept()) - {"label_truncate"}
+        read |= {"embedding_model", "reranking_model"}
         return {name: getattr(self, name) for name in sorted({*VerdictSettings.rules(), *read})}
 
 
@@ -69,11 +70,38 @@ class FallbackMethod(VerdictMethod):
     style_model: str | None = Setting(None, SETUP).means(
         "A dcg model on the same backbone, which adds a remark that shows --attributes."
     )
+    verdict: str = Setting(
+        "control_token", SETUP, kept=True, choices=("control_token", "reader")
+    ).means("What judges a passage: this model's control token, or --reader-model.")
+    reader_model: str = Setting("zoo:cdg_parlai/reader/model", SETUP, kept=True).means(
+        "A reader model. It finds the sentence that answers, and may give the verdict."
+    )
+    reader_backbone: str = Setting("auto", SETUP).means("A folder with the reader's backbone.")
+    wording: str = Setting(
+        "evidence", SETUP, kept=True, choices=("evidence", "checked", "unchecked")
+    ).means(
+        "Answer with the passage's own sentences; with this model's words if they pass a check; "
+        "or with its words whatever they are, as in the paper."
+    )
+    wording_model: str | None = Setting(None, SETUP).means(
+        "An instruct model, or an OpenAI-compatible address, that rewords the evidence in "
+        "--attributes. Its words are checked."
+    )
+    wording_name: str = Setting("", SETUP).means("Which model to ask at that address.")
+    entailment_model: str = Setting(ENTAILMENT_MODEL, SETUP).means(
+        "It checks generated wording: a Hugging Face name or a folder."
+    )
 
     def resolved(self, is_training: bool) -> "FallbackMethod":
         if self.style_model and is_training:
             raise CdgError("--style-model is for a trained model; leave it out of training")
+        if self.wording_model and self.wording == "unchecked":
+            raise CdgError("the words of --wording-model are always checked; add --wording checked")
         return super().resolved(is_training)
+
+    def calibration(self) -> dict[str, object]:
+        names = ("verdict", "reader_model", "wording")
+        return super().calibration() | {name: getattr(self, name) for name in names}
 
     def build(self, parts: Parts) -> Fallback:
         backbone, vocabulary, _ = parts

@@ -17,6 +17,8 @@ from cdg_parlai.engine.text.vocabulary import Vocabulary
 from cdg_parlai.methods.generator import Generator, GeneratorMethod, Turn, pack
 from cdg_parlai.methods.method import AdapterSettings
 
+EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+
 _MARKERS = 3  # the pause after the passage, and two controls
 _LEAST_RESERVE = 8  # tokens, for those and the format's own
 
@@ -65,7 +67,13 @@ class GroundedMethod(AdapterSettings, GeneratorMethod):
 
     text_truncate: int = 96
     knowledge_file: str | None = Setting(None, SETUP).means(
-        "For turns that bring no knowledge: a text, Markdown or HTML file, or a folder."
+        "For turns that bring no knowledge: a document, or a folder of them."
+    )
+    embedding_model: str = Setting(EMBEDDING_MODEL, SETUP, kept=True).means(
+        "Searches by meaning: a Hugging Face name, a folder, or none."
+    )
+    reranking_model: str = Setting("cross-encoder/ms-marco-MiniLM-L6-v2", SETUP, kept=True).means(
+        "Sorts what the search found: a Hugging Face name, a folder, or none."
     )
     knowledge_truncate: int = Setting(512, INPUT, kept=True, within=at_least(1)).means(
         "The passage's budget in tokens, apart from the history's --text-truncate."

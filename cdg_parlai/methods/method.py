@@ -101,9 +101,10 @@ class Method(Settings, ABC):
 
     def resolved(self: _Method, is_training: bool) -> _Method:
         """With all that was left open worked out, and checked against the rest."""
-        paths = {name: Path(v).expanduser() for name, v in vars(self).items() if _is_backbone(name)}
-        folders: dict[str, Any] = {k: str(p.resolve()) for k, p in paths.items() if p.is_dir()}
-        return replace(self, **folders)
+        models = {k: v for k, v in vars(self).items() if v and k.endswith(("backbone", "_model"))}
+        paths = {name: Path(value).expanduser() for name, value in models.items()}
+        local: dict[str, Any] = {k: str(p.resolve()) for k, p in paths.items() if p.exists()}
+        return replace(self, **local)
 
     def known_attributes(self, checkpoint: Checkpoint | None) -> Schema:
         return Schema(checkpoint.attributes if checkpoint else {}, not self.LEARNS_ATTRIBUTES)

@@ -9,13 +9,11 @@ import torch
 from cdg_parlai.core.evidence import Evidence
 from cdg_parlai.core.exchange import Reply, Request
 from cdg_parlai.core.small_talk import is_small_talk
+from cdg_parlai.core.statements import Span
 from cdg_parlai.engine.decoding.selection import Sampling
-from cdg_parlai.methods.fallback import ANS, UNANS, Controlled, StartUnder
+from cdg_parlai.methods.fallback import ANS, StartUnder
 from cdg_parlai.methods.fallback_method import VerdictMethod
-from cdg_parlai.methods.generator import Turn, pack
 from cdg_parlai.replying.grounding import Grounder, Retriever, cited
-from cdg_parlai.replying.turns import grounded_turn
-from cdg_parlai.replying.writer import Writer
 
 
 class Reading(NamedTuple):
@@ -23,12 +21,15 @@ class Reading(NamedTuple):
 
     probabilities: list[float]  # that each request's passage answers it
     start: StartUnder | None = None
+    spans: Sequence[tuple[Span, ...]] = ()  # where in each passage, if the reader can tell
 
 
+Search = Callable[[Request, Any], list[Evidence] | None]  # in a request's own knowledge
 Read = Callable[[Sequence[Request], VerdictMethod], Reading]
+Prefer = Callable[[Evidence], float]
 Decide = Callable[[Sequence[float], VerdictMethod, torch.Generator], list[bool]]
 Word = Callable[[Sequence[Request], Sequence[bool], Reading, VerdictMethod], list[Reply]]
-Check = Callable[[Sequence[Request], Sequence[Reply]], list[Reply]]  # may rewrite any reply
+Check = Callable[[Sequence[Request], Sequence[Reply], VerdictMethod], list[Reply]]
 
 
 def by_control_token(
@@ -41,34 +42,40 @@ def by_control_token(
     return (drawn.tokens[:, 0] == ANS).tolist()
 
 
+def by_probability(evidence: Evidence) -> float:
+    return evidence.answerable_prob or 0
+
+
 @dataclass(frozen=True, kw_only=True)
 class Answerer(Grounder):
+    """search: without one, or where it gives None, a request's own knowledge is one passage."""
+
+    search: Search | None = None
     read: Read
+    prefer: Prefer = by_probability  # among passages that have been read
     decide: Decide = by_control_token
     word: Word
-    checks: Sequence[Check] = ()
+    checks: Sequence[Check] = ()  # each may rewrite any reply
+
+    def prepare(self, requests: Sequence[Request], settings: Any) -> list[Request]:
+        prepared = super().prepare(requests, settings)
+        unsearched = {
+            at: r for at, r in enumerate(prepared) if r.evidence is None and r.has_knowledge
+        }
+        searched = {at: self.search and self.search(r, settings) for at, r in unsearched.items()}
+        found = {at: own for at, own in searched.items() if own is not None}
+        rated = best_first(
+            self.read, [prepared[at] for at in found], [*found.values()], settings, self.prefer
+        )
+        for at, evidence in zip(found, rated, strict=True):
+            prepared[at] = replace(prepared[at], evidence=tuple(evidence))
+        return prepared
 
     def find(
         self, retriever: Retriever, requests: Sequence[Request], settings: Any
     ) -> list[list[Evidence]]:
         found = retriever.retrieve([each.history for each in requests], settings.passages)
-        found = [
-            own[:1] if is_small_talk(request.history[-1]) else own
-            for request, own in zip(requests, found, strict=True)
-        ]
-        # A request is read once beside each of its passages, if it has several to choose among.
-        versions = [
-            replace(request, evidence=(each,))
-            for request, own in zip(requests, found, strict=True)
-            for each in (own if len(own) > 1 else ())
-        ]
-        ratings = iter(self.read(versions, settings.silent()).probabilities if versions else ())
-
-        def best_first(own: list[Evidence]) -> list[Evidence]:
-            rated = [replace(each, answerable_prob=next(ratings)) for each in own]
-            return sorted(rated, key=lambda each: -(each.answerable_prob or 0))
-
-        return [best_first(own) if len(own) > 1 else own for own in found]
+        return best_first(self.read, requests, found, settings, self.prefer)
 
     def _reply(self, requests: Sequence[Request], settings: VerdictMethod) -> list[Reply]:
         reading = self.read(requests, settings)
@@ -84,65 +91,45 @@ class Answerer(Grounder):
             for request, reply, verdict, probability in judged
         ]
         for check in self.checks:
-            replies = check(requests, replies)
+            replies = check(requests, replies, settings)
         return replies
 
 
-@dataclass(frozen=True)
-class ControlTokens:
-    """The paper's reading and wording, by one model. Its reply goes on from the verdict's pass."""
+def best_first(
+    read: Read,
+    requests: Sequence[Request],
+    found: Sequence[Sequence[Evidence]],
+    settings: VerdictMethod,
+    prefer: Prefer = by_probability,
+) -> list[list[Evidence]]:
+    """A request is read once beside each of its passages, if it has several to choose among."""
+    pairs = [
+        (request, own[:1] if is_small_talk(request.history[-1]) else own)
+        for request, own in zip(requests, found, strict=True)
+    ]
+    versions = [replace(r, evidence=(each,)) for r, own in pairs if len(own) > 1 for each in own]
+    reading = read(versions, settings.silent()) if versions else Reading([])
+    ratings, spans = iter(reading.probabilities), iter(reading.spans)
 
-    model: Controlled
-    write: Writer
+    def rated(own: Sequence[Evidence]) -> list[Evidence]:
+        own = [replace(each, answerable_prob=next(ratings), spans=next(spans, ())) for each in own]
+        return sorted(own, key=prefer, reverse=True)
 
-    def read(self, requests: Sequence[Request], settings: VerdictMethod) -> Reading:
-        turns, start = self._turns(requests, settings), None
-        if settings.verdict_only:
-            sizes = [len(turn.knowledge) + len(turn.history) for turn in turns]
-            runs = pack(sizes, settings.tokens_per_pass)
-            predicted = [each for run in runs for each in self.model.answerable(turns[run])]
-        else:
-            predicted, start = self.model.start(turns)
-        overruled = (_without_reading(turn, settings) for turn in turns)
-        pairs = zip(overruled, predicted, strict=True)
-        return Reading([own if fixed is None else fixed for fixed, own in pairs], start)
-
-    def word(
-        self,
-        requests: Sequence[Request],
-        verdicts: Sequence[bool],
-        reading: Reading,
-        settings: VerdictMethod,
-    ) -> list[Reply]:
-        pairs = zip(requests, verdicts, strict=True)
-        replies = [Reply(_set_text(request, verdict, settings)) for request, verdict in pairs]
-        unset = [at for at, reply in enumerate(replies) if not reply.text.strip()]
-        if unset:
-            start = reading.start or self.model.start(self._turns(requests, settings))[1]
-            stepper = start({at: ANS if verdicts[at] else UNANS for at in unset})
-            written = self.write(stepper, [requests[at] for at in unset], settings)
-            for at, candidates in zip(unset, written, strict=True):
-                replies[at] = Reply(candidates[0].text, candidates=candidates)
-        return replies
-
-    def _turns(self, requests: Sequence[Request], settings: VerdictMethod) -> list[Turn]:
-        return [grounded_turn(self.model.vocabulary, each, settings) for each in requests]
+    return [rated(own) if len(own) > 1 else list(own) for _, own in pairs]
 
 
-def _without_reading(turn: Turn, settings: VerdictMethod) -> float | None:
+def without_reading(request: Request, has_passage: bool, settings: VerdictMethod) -> float | None:
     """With no knowledge there is nothing to judge: only small talk can be answered."""
-    is_judged = turn.knowledge and not (turn.is_small_talk and settings.answer_small_talk)
-    return None if is_judged else float(turn.is_small_talk)
+    is_chat = is_small_talk(request.history[-1])
+    return None if has_passage and not (is_chat and settings.answer_small_talk) else float(is_chat)
 
 
-def _set_text(request: Request, is_answerable: bool, settings: VerdictMethod) -> str:
-    """What to say in place of a generated reply, if anything."""
+def set_text(request: Request, is_answerable: bool, settings: VerdictMethod) -> str:
+    """What the settings put in place of the usual wording, if anything."""
     if not is_answerable:
-        return settings.fallback_text
+        return settings.fallback_text.strip() and settings.fallback_text
     if not settings.quote or is_small_talk(request.history[-1]):
         return ""
-    return (
-        request.evidence[0].text
-        if request.evidence
-        else " ".join((request.knowledge or "").split())
-    )
+    if request.evidence:
+        return request.evidence[0].passage.text
+    return " ".join((request.knowledge or "").split())

@@ -1,10 +1,10 @@
 """Replies from a passage: the request's own, or one that is found in documents."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from cdg_parlai.core.attributes import Attributes
+from cdg_parlai.core.attributes import Attributes, Schema
 from cdg_parlai.core.evidence import Evidence
 from cdg_parlai.core.exchange import Reply, Request
 from cdg_parlai.core.ignorance import sounds_like_fallback
@@ -44,8 +44,8 @@ class Grounder(Speaker):
         return retriever.retrieve([each.history for each in requests], 1)
 
     def attributes(self, request: Request, settings: GeneratorMethod) -> Attributes:
-        """A task's attributes are left aside, unless a style can show them."""
-        return super().attributes(request, settings) if self.schema.values else {}
+        """A task's attributes are left aside, unless a style or a wording model can show them."""
+        return super().attributes(request, settings) if self.schema != Schema({}) else {}
 
     def turn(self, request: Request, settings: GroundedMethod) -> Turn:
         return grounded_turn(self.model.vocabulary, request, settings)
@@ -67,13 +67,12 @@ class EndToEndSpeaker(Grounder):
 
 
 def cited(request: Request, reply: Reply) -> Reply:
-    """A refusal and a greeting have no source."""
-    evidence = request.evidence or ()
-    has_source = evidence and reply.answerable and not is_small_talk(request.history[-1])
-    return replace(
-        reply, evidence=evidence, source=asdict(evidence[0].passage) if has_source else None
-    )
+    """A refusal, a greeting and an answer from the request's own knowledge have no source."""
+    evidence = reply.evidence or request.evidence or ()
+    is_answer = reply.answerable and not is_small_talk(request.history[-1])
+    has_source = is_answer and evidence and not request.has_knowledge
+    return replace(reply, evidence=evidence, source=evidence[0].source if has_source else None)
 
 
 def _needs_a_search(request: Request) -> bool:
-    return request.evidence is None and not (request.knowledge or "").strip()
+    return request.evidence is None and not request.has_knowledge

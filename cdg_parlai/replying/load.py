@@ -10,7 +10,8 @@ from cdg_parlai.methods.fallback import Controlled
 from cdg_parlai.methods.fallback_method import FallbackMethod
 from cdg_parlai.methods.generator import Generator, GeneratorMethod
 from cdg_parlai.methods.grounded import GroundedMethod
-from cdg_parlai.replying.answer import Answerer, ControlTokens
+from cdg_parlai.replying.answer import Answerer
+from cdg_parlai.replying.control_tokens import ControlTokens
 from cdg_parlai.replying.grounding import EndToEndSpeaker, Retriever
 from cdg_parlai.replying.speaker import Speaker
 from cdg_parlai.replying.steer import Steerer
@@ -28,7 +29,8 @@ def load_replier(path: str | Path, **given: Any) -> Speaker:
     return assemble(model, settings)
 
 
-def assemble(model: Generator, settings: GeneratorMethod) -> Speaker:
+def assemble(model: Generator, settings: GeneratorMethod, is_training: bool = False) -> Speaker:
+    """Training scores the model itself, so it gets the paper's stages."""
     write = Writer(model, settings)
     parts: dict[str, Any] = {
         "model": model,
@@ -39,18 +41,28 @@ def assemble(model: Generator, settings: GeneratorMethod) -> Speaker:
     if not isinstance(settings, GroundedMethod):
         return Steerer(**parts)
     if settings.knowledge_file:
-        parts["retriever"] = open_library(settings.knowledge_file)
+        parts["retriever"] = open_library(settings.knowledge_file, settings)
     if isinstance(model, EndToEnd):
         return EndToEndSpeaker(**parts)
-    if isinstance(settings, FallbackMethod) and settings.style_model:
-        style = Style.load(settings.style_model, model, settings)
-        parts |= {"checks": [style], "schema": style.steerer.schema}
     assert isinstance(model, Controlled)
     tokens = ControlTokens(model, write)
-    return Answerer(**parts, read=tokens.read, word=tokens.word)
+    parts |= {"read": tokens.read, "word": tokens.word}
+    if isinstance(settings, FallbackMethod) and not is_training:
+        if (settings.verdict, settings.wording) != ("control_token", "unchecked"):
+            from cdg_parlai.replying.assembly import stages
+
+            parts |= stages(tokens, _searcher(settings), settings)
+        if settings.style_model:
+            style = Style.load(settings.style_model, model, settings)
+            parts |= {"checks": [style], "schema": style.steerer.schema}
+    return Answerer(**parts)
 
 
-def open_library(name: str) -> Retriever:
-    from cdg_parlai.retrieval.library import Library  # its libraries would slow every start
+def open_library(name: str, settings: GroundedMethod) -> Retriever:
+    return _searcher(settings).open("--knowledge-file", name)
 
-    return Library("--knowledge-file", name)
+
+def _searcher(settings: GroundedMethod) -> Any:
+    from cdg_parlai.retrieval.searcher import shared  # its libraries would slow every start
+
+    return shared(settings.embedding_model, settings.reranking_model, settings.device)

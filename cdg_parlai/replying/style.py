@@ -7,16 +7,21 @@ its own, and mixing its logits into the reply's changes the facts that are there
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from cdg_parlai.core.errors import CdgError
 from cdg_parlai.core.exchange import Reply, Request
 from cdg_parlai.core.model_files import is_our_model
+from cdg_parlai.core.small_talk import is_small_talk
+from cdg_parlai.core.statements import statements
 from cdg_parlai.engine.backbones.adapter import Adapter
 from cdg_parlai.engine.checkpoint import Checkpoint
 from cdg_parlai.methods.catalogue import load_model, open_model
 from cdg_parlai.methods.dcg_method import DcgMethod
-from cdg_parlai.methods.fallback_method import FallbackMethod
+from cdg_parlai.methods.fallback_method import FallbackMethod, VerdictMethod
 from cdg_parlai.methods.generator import Generator
+from cdg_parlai.replying.answer import set_text
+from cdg_parlai.replying.courtesy import is_remark
 from cdg_parlai.replying.steer import Steerer
 from cdg_parlai.replying.turns import steered_turn
 from cdg_parlai.replying.writer import Writer
@@ -27,7 +32,7 @@ _REACTIONS = {
     False: ("So you can't help me.", "I hoped you would know.", "That's a pity.", "Never mind."),
 }
 _VERDICTS = ("yes", "yeah", "no")  # they would read as an answer
-_MOST_TOKENS = 24
+_DECODING: dict[str, Any] = {"label_truncate": 12, "inference": "beam", "beam_size": 6}
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,7 @@ class Style:
                 f"--style-model {path} sits on {settings.backbone}; it should sit on this "
                 f"model's backbone, {host_settings.backbone}"
             )
-        settings = replace(settings, backbone=host_settings.backbone, label_truncate=_MOST_TOKENS)
+        settings = replace(settings, backbone=host_settings.backbone, **_DECODING)
         if host_settings.tunes_backbone:  # its matrices are then no longer the pretrained ones
             model = load_model(settings, checkpoint, path)
         else:
@@ -60,29 +65,43 @@ class Style:
         steerer = Steerer(model=model, settings=settings, schema=model.schema, write=write)
         return cls(steerer, host, host_settings)
 
-    def __call__(self, requests: Sequence[Request], replies: Sequence[Reply]) -> list[Reply]:
-        styled = [
-            at
-            for at, pair in enumerate(zip(requests, replies, strict=True))
-            if self._is_open(*pair)
-        ]
+    def __call__(
+        self, requests: Sequence[Request], replies: Sequence[Reply], settings: VerdictMethod
+    ) -> list[Reply]:
+        pairs = enumerate(zip(requests, replies, strict=True))
+        styled = [at for at, pair in pairs if _is_open(*pair, settings)]
         remarks = self.steerer.reply([self._blind(requests[at], replies[at]) for at in styled])
         closed = list(replies)
         for at, remark in zip(styled, remarks, strict=True):
-            closed[at] = replace(closed[at], text=f"{closed[at].text} {remark.text}")
+            text = closed[at].text
+            if fitting := _fitting(remark, closed[at]):
+                gap = "\n" if "\n" in text or text[-1] not in ".!?" else " "
+                closed[at] = replace(closed[at], text=text + gap + fitting)
         return closed
-
-    def _is_open(self, request: Request, reply: Reply) -> bool:
-        """Not a quote or a set text, nor a reply that was cut short or that nobody waits for."""
-        if not (reply.candidates and request.attributes):
-            return False
-        return not request.listener or request.listener(reply.text, reply.candidates[0].tokens)
 
     def _blind(self, request: Request, reply: Reply) -> Request:
         reactions = _REACTIONS[bool(reply.answerable)]
         read = steered_turn(self.host.vocabulary, request, self.host_settings.text_truncate)
         said = reactions[zlib.crc32(str(read.history).encode()) % len(reactions)]
         return Request((said,), request.attributes, seed=request.seed)
+
+
+def _is_open(request: Request, reply: Reply, settings: VerdictMethod) -> bool:
+    """Not small talk or a set text, nor a reply that was cut short or that nobody waits for."""
+    is_set = set_text(request, bool(reply.answerable), settings) or is_small_talk(
+        request.history[-1]
+    )
+    if is_set or not (reply.text and request.attributes):
+        return False
+    tokens = reply.candidates[0].tokens if reply.candidates else 0
+    return not request.listener or request.listener(reply.text, tokens)
+
+
+def _fitting(remark: Reply, reply: Reply) -> str:
+    """The first sentence of any candidate that states no fact, and fits the reply."""
+    sentences = (c.text[slice(*span)] for c in remark.candidates for span in statements(c.text))
+    fitting = (each for each in sentences if is_remark(each, bool(reply.answerable)))
+    return next((each for each in fitting if each.lower()[:-1] not in reply.text.lower()), "")
 
 
 def _on_the_backbone_of(

@@ -22,6 +22,7 @@ from cdg_parlai.evaluation.control import MEASURES, add_judge_flags, asked_measu
 from cdg_parlai.evaluation.guards import Parroting
 from cdg_parlai.evaluation.language import LanguageModel
 from cdg_parlai.evaluation.measure import Measure
+from cdg_parlai.evaluation.outcomes import Outcomes
 from cdg_parlai.evaluation.references import Overlap, Verdicts
 from cdg_parlai.evaluation.replies import Question, Reply
 from cdg_parlai.reporting import page, rows, systems
@@ -115,6 +116,8 @@ def _metrics(opt: Opt) -> set[str]:
 
 def _with_standard(opt: Opt, asked: list[Measure], questions: Sequence[Question]) -> list[Measure]:
     measures = [*asked, Verdicts(opt), Overlap(opt), Parroting(opt)]
+    if any(each.expected_fact or each.expected_file for each in questions):
+        measures.append(Outcomes(opt))
     if "language" in _metrics(opt):
         measures.append(LanguageModel(opt, [question.history for question in questions]))
     return measures

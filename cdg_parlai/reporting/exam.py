@@ -51,9 +51,15 @@ class Exam:
 
     @cached_property
     def signature(self) -> str:
-        digest = hashlib.sha256(repr(self.questions).encode(errors="replace")).hexdigest()[:12]
+        content = repr(self.questions) + (repr(self.expected) if self.expected else "")
+        digest = hashlib.sha256(content.encode(errors="replace")).hexdigest()[:12]
         named = [f"{key.removeprefix('cdg_')}:{value}" for key, value in self.settings.items()]
         return "|".join([*named, f"data:{digest}"])
+
+    @property
+    def expected(self) -> list[tuple[str, ...]]:
+        """The facts and files of those questions that name any."""
+        return [own for each in self.task if (own := each.expected_fact + each.expected_file)]
 
     def is_seen(self, attributes: Attributes) -> bool:
         return _identity(attributes) in self.seen

@@ -86,11 +86,14 @@ class Model:
         return digest([self.identity, code, torch.__version__, device, batch_size])
 
     def answer(self, questions: Sequence[Question]) -> list[list[Any]]:
-        """Each text, verdict and probability, in one batch and with no cache."""
+        """Each text, verdict, probability and cited file, in one batch and with no cache."""
         # Seeded by the turns, so that a resumed report samples as an unbroken one does.
         seeds = (digest([self.agent.opt.get("seed"), question_row(each)]) for each in questions)
         requests = [q.request(int(seed[:8], 16)) for q, seed in zip(questions, seeds, strict=True)]
-        return [[r.text, r.answerable, r.answerable_prob] for r in self.replier.reply(requests)]
+        return [
+            [each.text, each.answerable, each.answerable_prob, each.source and each.source["file"]]
+            for each in self.replier.reply(requests)
+        ]
 
     @torch.no_grad()
     def prompt_map(self, combinations: Sequence[Attributes]) -> list[list[float]]:

@@ -29,6 +29,7 @@ def digest(report: Mapping[str, Any]) -> str:
             scores = {name: entry["value"] for name, entry in summary["scores"].items()}
             names = [name for name in scores if name.endswith(("_acc", "_sim", "_mae", "bleu-1"))]
             figures = [f"{name} {shown(scores[name], name)}" for name in names]
+            figures += [f"{n} {name}" for name, n in summary.get("outcomes", {}).items() if n]
             lines.append(f"  {part}: {', '.join(figures)}")
             if failed := summary["failed_guards"]:
                 lines.append(f"    flagged: {'; '.join(failed.values())}")

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +50,7 @@ def read_replies(filename: str, exam: Exam) -> list[Reply]:
             raise CdgError(f"{place}: the history is not the task's, which ends {wanted}; {advice}")
         if reply.question.combination and _folded(reply.question) != _folded(question):
             raise CdgError(f"{place}: the attributes should be {question.attributes}; {advice}")
-        replies.append(Reply(question, reply.text, reply.answerable, reply.answerable_prob))
+        replies.append(replace(reply, question=question))
     if len(rows) not in (len(exam.task), len(questions)):
         with_grid = f", or {len(questions)} with the grid" if exam.grid else ""
         raise CdgError(
@@ -106,7 +107,9 @@ def _reply(row: dict[str, Any]) -> Reply:
     if not isinstance(row.get("knowledge"), str | None):
         raise CdgError('"knowledge" should be the passage\'s text')
     question = Question(tuple(history), combination, references, row.get("knowledge"))
-    return Reply(question, row["response"], None if verdict is None else bool(verdict), probability)
+    file = row["source"].get("file") if isinstance(row.get("source"), dict) else None
+    verdict = None if verdict is None else bool(verdict)
+    return Reply(question, row["response"], verdict, probability, file and str(file))
 
 
 def _lower_keys(row: dict[str, Any]) -> dict[str, Any]:

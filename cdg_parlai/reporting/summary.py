@@ -13,6 +13,7 @@ from cdg_parlai.evaluation import guards
 from cdg_parlai.evaluation.answerability import auroc, calibration_error
 from cdg_parlai.evaluation.distinct import ORDERS, distinct, distinct_interval, words
 from cdg_parlai.evaluation.measure import Measure, Scores
+from cdg_parlai.evaluation.outcomes import OUTCOMES
 from cdg_parlai.evaluation.replies import Reply
 from cdg_parlai.evaluation.statistics import interval, macro_mean, resampled_means
 from cdg_parlai.reporting.exam import Exam
@@ -68,7 +69,12 @@ class Scored:
             "scores": scores,
             "opening": opening,
             "failed_guards": dict(failed) if is_guarded else {},
-        }
+        } | self._outcomes(part)
+
+    def _outcomes(self, part: str) -> dict[str, Any]:
+        marked = [self.scores[row] for row in self.slices[part] if OUTCOMES[0] in self.scores[row]]
+        counts = {name: sum(int(each[name].value) for each in marked) for name in OUTCOMES}
+        return {"outcomes": counts} if marked else {}
 
     def _estimates(self, rows: Sequence[int]) -> Iterator[tuple[str, _Estimate]]:
         for name in dict.fromkeys(name for row in rows for name in self.scores[row]):

@@ -28,7 +28,12 @@ def gold(exam: Exam) -> System:
     """On the grid it keeps to its context's gold reply, whatever the attributes."""
     texts = {each.history: each.references[0] for each in reversed(exam.task) if each.references}
     replies = [
-        Reply(each, (*each.references, texts.get(each.history, ""))[0], each.answerable)
+        Reply(
+            each,
+            (*each.references, texts.get(each.history, ""))[0],
+            each.answerable,
+            file=next(iter(each.expected_file), None),
+        )
         for each in exam.questions
     ]
     return System(GOLD, replies, "gold")

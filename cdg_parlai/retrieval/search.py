@@ -1,6 +1,7 @@
-"""BM25 search for the passages that a chat's last turn is about."""
+"""BM25 search for the texts that share a query's words."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -9,34 +10,54 @@ import numpy as np
 from bm25s.stopwords import STOPWORDS_EN_PLUS
 from nltk.stem.snowball import EnglishStemmer
 
-# Of the last turn, the reply before it and the turn before that. A follow-up has few words of
-# its own, so the earlier ones decide; a new question outweighs them.
-_TURN_WEIGHTS = (1.0, 0.1, 0.2)
-_QUERY_CHARACTERS = 2000
 _STOP_WORDS = {*STOPWORDS_EN_PLUS, "could", "many", "much", "one", "please", "tell", "would"}
+_COMPOUND = re.compile(r"\w+(?:[-\u2010-\u2013]\w+)*")
+_PART = re.compile(r"\d+|[^\W\d]+")
 _stem = lru_cache(maxsize=100_000)(EnglishStemmer().stem)
 
 
-class Search:
+class WordSearch:
     def __init__(self, texts: Sequence[str]) -> None:
         self._count, self._index = len(texts), bm25s.BM25()
         # The library needs a term in the corpus, and no query has this one.
-        self._index.index([_terms(text) or ["-"] for text in texts], show_progress=False)
+        self._index.index([terms(text) or ["-"] for text in texts], show_progress=False)
 
-    def scores(self, history: Sequence[str]) -> np.ndarray:
-        total = np.zeros(self._count)
-        for turn, weight in zip(reversed(history), _TURN_WEIGHTS, strict=False):
-            if terms := _terms(turn[-_QUERY_CHARACTERS:]):
-                total += weight * self._index.get_scores(terms)
-        return total
-
-    def best(self, history: Sequence[str], count: int) -> dict[int, float]:
-        """Up to `count` texts that share a word with the chat and their scores, the best first."""
-        scores = self.scores(history)
-        top = np.argpartition(-scores, min(count, self._count) - 1)[:count]
-        ranked = sorted(top[scores[top] > 0].tolist(), key=lambda index: (-scores[index], index))
-        return {index: float(scores[index]) for index in ranked}
+    def scores(self, query: str) -> np.ndarray:
+        """0 for a text that shares no word with it."""
+        own = terms(query)
+        return self._index.get_scores(own) if own else np.zeros(self._count)
 
 
-def _terms(text: str) -> list[str]:
-    return [_stem(word) for word in re.findall(r"\w+", text.lower()) if word not in _STOP_WORDS]
+def terms(text: str) -> list[str]:
+    """A word such as "Wi-Fi" or "E21" counts both whole and in its parts."""
+    words: list[str] = []
+    for compound in _COMPOUND.findall(without_accents(text.casefold())):
+        parts = _PART.findall(compound)
+        words += [*parts, "".join(parts)] if len(parts) > 1 else parts
+    return [_stem(word) for word in words if word not in _STOP_WORDS]
+
+
+def respelt(turn: str, passage: str) -> str:
+    """`turn`, with the passage's accents and hyphens in the words that they share."""
+
+    def plain(word: str) -> str:
+        return "".join(_PART.findall(without_accents(word.casefold())))
+
+    written = {plain(word): word for word in _COMPOUND.findall(passage)}
+
+    def as_written(word: re.Match[str]) -> str:
+        own = written.get(plain(word[0]), word[0])
+        return word[0] if own.casefold() == word[0].casefold() else own
+
+    return _COMPOUND.sub(as_written, turn)
+
+
+def without_accents(text: str) -> str:
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
+
+
+def best(scores: np.ndarray, count: int) -> list[int]:
+    """Where the `count` highest positive scores are. Of equal ones the earlier comes first."""
+    floor = np.partition(scores, -count)[-count] if count < len(scores) else 0
+    places = np.flatnonzero((scores > 0) & (scores >= floor))
+    return places[np.argsort(-scores[places], kind="stable")][:count].tolist()

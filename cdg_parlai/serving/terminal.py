@@ -16,6 +16,7 @@ from cdg_parlai.core.errors import CdgError
 from cdg_parlai.core.evidence import citation
 from cdg_parlai.core.exchange import Reply, Request, spoken_lines
 from cdg_parlai.methods.fallback_method import VerdictMethod
+from cdg_parlai.methods.grounded import GroundedMethod
 from cdg_parlai.replying.grounding import Grounder
 from cdg_parlai.replying.load import open_library
 from cdg_parlai.replying.speaker import Speaker
@@ -152,11 +153,11 @@ class ChatWorld(InteractiveWorld):
         return names
 
     def _load_knowledge(self, path: str) -> str:
-        if not isinstance(self._speaker, Grounder):
+        if not (isinstance(self._speaker, Grounder) and isinstance(self._settings, GroundedMethod)):
             raise CdgError("only a fallback model reads knowledge")
         if not path:
             raise CdgError("name a file or a folder, as in /knowledge notes.txt")
-        library = open_library(path.strip("\"'"))
+        library = open_library(path.strip("\"'"), self._settings)
         self._speaker = replace(self._speaker, retriever=library)
         return f"Passages read: {len(library)}"
 

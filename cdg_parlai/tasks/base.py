@@ -2,10 +2,12 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from random import Random
 from typing import Any, ClassVar
 
 from parlai.core.message import Message
+from parlai.core.metrics import SumMetric
 from parlai.core.opt import Opt
 from parlai.core.params import ParlaiParser
 from parlai.core.teachers import FixedDialogTeacher
@@ -17,6 +19,7 @@ from cdg_parlai.core.errors import CdgError
 from cdg_parlai.core.settings import check_range, flag
 from cdg_parlai.evaluation.answerability import answerability_metrics
 from cdg_parlai.evaluation.control import add_judge_flags, asked_measures, control_metrics
+from cdg_parlai.evaluation.outcomes import outcome_shares
 from cdg_parlai.evaluation.replies import Question, Reply
 from cdg_parlai.tasks.examples import Example, epoch_order, order_by_passage, shuffled
 
@@ -179,9 +182,22 @@ class GroundedTeacher(ExampleTeacher):
         return order_by_passage(self.examples, self.opt["batchsize"] * num_workers(), random)
 
     def fields(self, example: Example) -> dict[str, Any]:
-        return {"knowledge": example.knowledge, "answerable": example.answerable}
+        fields = {"knowledge": example.knowledge, "answerable": example.answerable}
+        expected = {"expected_fact": example.expected_fact, "expected_file": example.expected_file}
+        return fields | {name: list(values) for name, values in expected.items() if values}
 
     def custom_evaluation(self, turn: Message, labels: Sequence[str], reply: Message) -> None:
         super().custom_evaluation(turn, labels, reply)
         for name, metric in answerability_metrics(turn["answerable"], labels, reply):
             self.metrics.add(name, metric)
+        if self._expects_answers and reply.get("text"):
+            file = (reply.get("source") or {}).get("file")
+            judged = Reply(
+                Question.of(turn, labels), reply["text"], reply.get("answerable"), None, file
+            )
+            for name, value in outcome_shares(judged).items():
+                self.metrics.add(name, SumMetric(value))
+
+    @cached_property
+    def _expects_answers(self) -> bool:
+        return any(each.expected_fact or each.expected_file for each in self.examples)

@@ -23,6 +23,8 @@ class Example:
     conversation: str = ""  # examples that share it stay on one side of a split by conversation
     knowledge: str | None = None
     answerable: bool | None = None
+    expected_fact: tuple[str, ...] = ()  # a right answer holds one of these
+    expected_file: tuple[str, ...] = ()  # and comes from one of these
 
     @property
     def combination(self) -> tuple[object, ...]:

@@ -1,6 +1,7 @@
 """The teachers that `-t cdg_parlai:NAME` finds."""
 
 from collections.abc import Iterable
+from importlib import import_module
 from random import Random
 
 from parlai.core.opt import Opt
@@ -8,9 +9,10 @@ from parlai.core.params import ParlaiParser
 
 from cdg_parlai.compat.flags import given
 from cdg_parlai.core.errors import CdgError
+from cdg_parlai.methods.grounded import EMBEDDING_MODEL
 from cdg_parlai.tasks import cmu_dog, convai2, dailydialog, negatives, notes, sample
 from cdg_parlai.tasks.base import AttributeTeacher, GroundedTeacher, add_split_flag
-from cdg_parlai.tasks.examples import Example
+from cdg_parlai.tasks.examples import Example, shuffled
 from cdg_parlai.tasks.fallback_replies import add_templates_flag, read_templates
 from cdg_parlai.tasks.own.teacher import FromFileTeacher as FromFileTeacher
 
@@ -78,6 +80,30 @@ class NotesTeacher(GroundedTeacher):
 
     def load(self, fold: str) -> Iterable[Example]:
         return notes.load(fold, read_templates(self.opt["cdg_fallback_templates"]))
+
+
+class HelpDesksTeacher(GroundedTeacher):
+    @classmethod
+    def add_cmdline_args(cls, parser: ParlaiParser, partial_opt: Opt | None = None) -> ParlaiParser:
+        super().add_cmdline_args(parser, partial_opt)
+        parser.add_argument_group("Model-written help centres").add_argument(
+            "--cdg-embedding-model",
+            default=EMBEDDING_MODEL,
+            help="The model that searches for each question's passages, or none.",
+        )
+        return parser
+
+    def load(self, fold: str) -> Iterable[Example]:
+        # Imported only now, since its libraries would slow every other task's start.
+        desks = import_module("cdg_parlai.tasks.help_desks")
+        return desks.load(fold, self.opt["cdg_embedding_model"])
+
+    def arrange(self, examples: Iterable[Example]) -> list[Example]:
+        return shuffled(examples)
+
+    def order_epoch(self, random: Random) -> list[int]:
+        """Mixed, since a reader gains nothing from turns on one passage."""
+        return random.sample(range(len(self.examples)), len(self.examples))
 
 
 class SampleTeacher(AttributeTeacher):

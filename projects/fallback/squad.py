@@ -9,4 +9,5 @@ for article in json.loads(Path(sys.argv[1]).read_bytes())["data"]:
         for asked in paragraph["qas"]:
             answer = "" if asked["is_impossible"] else asked["answers"][0]["text"]
             row = {"history": asked["question"], "response": answer, "answerable": bool(answer)}
+            row["expected_fact"] = [each["text"] for each in asked["answers"]]
             print(json.dumps(row | {"knowledge": paragraph["context"]}))

@@ -36,14 +36,13 @@ _VERDICTS = (
 )
 _ANSWERABLE, _UNANSWERABLE = "task, answerable", "task, unanswerable"
 _JUDGING = "-o {budget} --answer-small-talk false -m cdg_parlai:"
+_FALLBACK = _JUDGING + "fallback --wording unchecked"
 
 E2E = Row("End to end", "-o {budget} -m cdg_parlai:fallback_e2e")
 PIPELINE = Row("Pipeline, RoBERTa", _JUDGING + "fallback_pipeline", cost=3)
-BOTTLENECK = Row(
-    "Bottleneck", _JUDGING + "fallback --word-marks false --control-loss-share {share}"
-)
+BOTTLENECK = Row("Bottleneck", _FALLBACK + " --word-marks false --control-loss-share {share}")
 UNHINDERED = replace(BOTTLENECK, name="Unhindered", flags="--control-decoding unhindered")
-MARKED = Row("Bottleneck, with our word marks", _JUDGING + "fallback")
+MARKED = Row("Bottleneck, with our word marks", _FALLBACK)
 _BERT = "--classifier-backbone google-bert/bert-base-uncased"
 BERT = replace(PIPELINE, name="Pipeline, BERT", train=f"{PIPELINE.train} {_BERT}")
 

@@ -36,10 +36,12 @@ def test_a_workbook_cites_its_rows_and_names_those_that_it_skips(tmp_path):
         [None, "Tax?", "#N/A"],
         [None, "Air?", "Soon.", None, "Draft"],
         [None, "Sea?"],
+        ["EU", "Code?", "STAFF50"],
     ]:
         sheet.append(row)
     sheet.merge_cells("A2:A6")
     sheet["C3"].number_format = '"£"0.00'
+    sheet.row_dimensions[7].hidden = True
     book.copy_worksheet(sheet).sheet_state = "hidden"
     book.save(tmp_path / "faq.xlsx")
     (reading,) = read_each("", str(tmp_path))
@@ -48,6 +50,7 @@ def test_a_workbook_cites_its_rows_and_names_those_that_it_skips(tmp_path):
         ("Post > UK > Fee?", "£8.50", 'sheet "Post", row 3', ""),
     ]
     causes = [
+        "row 7 is left out: it is hidden",
         "it is hidden",
         'cell C4 ("answer") holds',
         '"status" is Draft',

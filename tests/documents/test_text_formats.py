@@ -252,3 +252,13 @@ def test_a_help_centre_gives_its_public_articles(passages, wrap):
         ("Fees", "Use the form (https://a.example/hc/8).", "article 7", ARTICLE["html_url"]),
         ("Fees > Abroad", "£9.", "article 7", ARTICLE["html_url"]),
     ]
+
+
+def test_a_site_generator_s_tags_go_unless_they_are_code_or_a_condition(read):
+    page = (
+        '# Post\n\n{{< hint style="info" >}}\nSee [the form]({% page "/f" %}).\n{{< /hint >}}\n\n'
+        "{% comment %}\nStaff pay £1.\n{% endcomment %}\n\n"
+        "{% if pro %}\n\nIt is free.\n\n```\n{% raw %}\n```\n"
+    )
+    ((_, text),) = read("a.md", page)
+    assert text == "See the form.\n{% if pro %}\nIt is free.\n{% raw %}"

@@ -64,8 +64,11 @@ def behaviour(kind, model_file):
     """A model's scores on its task, and its replies."""
     task, _, backbone, _ = KINDS[kind]
     flags = f"{task} -mf {model_file} --backbone {backbone} --dtype fp32 -bs 4"
-    report = EvalModel.main(*flags.split())
-    agent = create_agent_from_model_file(model_file, {"backbone": backbone, "dtype": "fp32"})
+    # The changelog's step for those who want a fallback model's own words.
+    upgrade = {"wording": "unchecked"} if kind in ("fallback", "fallback_full") else {}
+    report = EvalModel.main(*flags.split(), *(f"--{key}={value}" for key, value in upgrade.items()))
+    settings = {"backbone": backbone, "dtype": "fp32"} | upgrade
+    agent = create_agent_from_model_file(model_file, settings)
     turns = [turn | {"knowledge": "9 are open. They cost 4 pounds."} for turn in TURNS]
     return {
         "scores": {name: report[name].value() for name in _SCORES if name in report},

@@ -39,7 +39,9 @@ class NoHeaderError(CdgError):
     """Its catcher knows which columns to ask for."""
 
 
-def read_records(flag: str, filename: str, response_names: Sequence[str]) -> list[Record]:
+def read_records(
+    flag: str, filename: str, response_names: Sequence[str], keeps_hidden_rows: bool = True
+) -> list[Record]:
     """A table's header is its first row that holds one of `response_names`."""
     path, suffix = Path(filename), Path(filename).suffix.lower()
     if not path.is_file():
@@ -50,7 +52,7 @@ def read_records(flag: str, filename: str, response_names: Sequence[str]) -> lis
     if suffix in (".xlsx", ".xlsm"):
         from cdg_parlai.core.tables.workbook import read_sheets  # slow to import
 
-        records = _from_sheets(filename, read_sheets(filename), response_names)
+        records = _from_sheets(filename, read_sheets(filename, keeps_hidden_rows), response_names)
     elif suffix in (".jsonl", ".ndjson", ".json"):
         records = _from_json(filename, read_text(flag, filename, "JSON"))
     else:

@@ -16,14 +16,19 @@ from cdg_parlai.core.tables.header import Rows
 from cdg_parlai.core.tables.number_formats import shown
 
 
-def read_sheets(filename: str) -> dict[str, Rows]:
+def read_sheets(filename: str, keeps_hidden_rows: bool) -> dict[str, Rows]:
     sheets = {}
     try:
         with Path(filename).open("rb") as file, warnings.catch_warnings():
             warnings.simplefilter("ignore")  # they are about what saving would lose
             for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
                 if sheet.sheet_state == "visible":
-                    sheets[sheet.title] = _rows(sheet)
+                    rows, hidden = _rows(sheet)
+                    for number in () if keeps_hidden_rows else hidden:
+                        place = f'{filename}, sheet "{sheet.title}", row {number}'
+                        logging.getLogger(__name__).warning(f"{place} is left out: it is hidden")
+                        rows[number - 1] = []
+                    sheets[sheet.title] = rows
                 else:
                     notice = f'{filename}: sheet "{sheet.title}" is left out: it is hidden'
                     logging.getLogger(__name__).warning(notice)
@@ -32,7 +37,9 @@ def read_sheets(filename: str) -> dict[str, Rows]:
     return sheets
 
 
-def _rows(sheet: Any) -> Rows:
+def _rows(sheet: Any) -> tuple[Rows, list[int]]:
+    """Also the numbers of the hidden ones. A filter hides rows too, and looks no different."""
+    hidden, number = [], 0
     sheet.reset_dimensions()  # some programs state them wrongly
     rows = [list(map(_text, cells)) for cells in sheet.rows]
     # A streamed sheet tells of neither merged cells nor formulas, so its XML is read for those.
@@ -45,8 +52,13 @@ def _rows(sheet: Any) -> Rows:
             elif tag == "mergeCell":
                 _label_rows(rows, element.attrib["ref"])
             elif tag == "row":
+                number = int(element.get("r") or number + 1)
+                if element.get("hidden") in ("1", "true") and any(
+                    map(any, rows[number - 1 : number])
+                ):
+                    hidden.append(number)
                 element.clear()
-    return rows
+    return rows, hidden
 
 
 def _text(cell: Any) -> str:

@@ -42,10 +42,13 @@ class Adapter(nn.Module):
         self._hooks.append((projection, update, projection.register_forward_hook(adapt)))
 
     @torch.no_grad()
-    def merge(self) -> None:
-        """Add the updates to our own forward pass's matrices, for good. They then cost nothing."""
+    def merge(self, everywhere: bool = False) -> None:
+        """Add the updates to the matrices, for good. They then cost nothing.
+
+        Unless `everywhere`, that is only done in our own forward pass, which ties no matrix.
+        """
         for projection, update, hook in self._hooks:
-            if isinstance(projection, Projection):
+            if isinstance(projection, nn.Linear if everywhere else Projection):
                 merged = projection.weight + (update.down @ update.up).T
                 projection.weight.data = merged.to(projection.weight.dtype).contiguous()
                 hook.remove()

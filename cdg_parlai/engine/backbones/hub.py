@@ -32,12 +32,12 @@ def fingerprint(weights: Iterable[Tensor]) -> str:
 
 
 @contextmanager
-def explaining_failure(name: str) -> Iterator[None]:
+def explaining_failure(name: str, flag: str = "--backbone") -> Iterator[None]:
     try:
         yield
     except Exception as error:  # the hub, safetensors and tokenizers share no narrower class
         reason = str(error).strip().partition("\n")[0]
         raise CdgError(
-            f"cannot load the backbone {name}. Pass --backbone a Hugging Face model that this "
+            f"cannot load {name}. Pass {flag} a Hugging Face model that this "
             f"machine can download, or a folder that holds a copy. ({reason})"
         ) from error

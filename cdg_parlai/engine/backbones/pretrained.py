@@ -45,14 +45,14 @@ def load_wrapped(name: str, dtype: torch.dtype) -> tuple[Backbone, str]:
     return WrappedModel(model, dtype), identity
 
 
-def load_reading(name: str, max_tokens: int) -> Reading:
-    return Reading(_tokenizer(name), max_tokens)
+def load_reading(name: str, max_tokens: int, flag: str = "--backbone") -> Reading:
+    return Reading(_tokenizer(name, flag), max_tokens)
 
 
-def load_encoder(name: str, dtype: torch.dtype) -> tuple[Any, str]:
-    if _config(name).is_encoder_decoder:
+def load_encoder(name: str, dtype: torch.dtype, flag: str = "--backbone") -> tuple[Any, str]:
+    if _config(name, flag).is_encoder_decoder:
         raise CdgError(f"{name} should be an encoder, such as distilbert/distilroberta-base")
-    return _frozen(transformers.AutoModel, name, dtype)
+    return _frozen(transformers.AutoModel, name, dtype, flag)
 
 
 def load_encoder_decoder(name: str, dtype: torch.dtype) -> tuple[Any, str]:
@@ -61,12 +61,14 @@ def load_encoder_decoder(name: str, dtype: torch.dtype) -> tuple[Any, str]:
     return _frozen(transformers.AutoModelForSeq2SeqLM, name, dtype)
 
 
-def load_text_classifier(name: str, dtype: torch.dtype) -> tuple[Any, str]:
-    return _frozen(transformers.AutoModelForSequenceClassification, name, dtype)
+def load_text_classifier(
+    name: str, dtype: torch.dtype, flag: str = "--backbone"
+) -> tuple[Any, str]:
+    return _frozen(transformers.AutoModelForSequenceClassification, name, dtype, flag)
 
 
-def _frozen(kind: Any, name: str, dtype: torch.dtype) -> tuple[Any, str]:
-    with explaining_failure(name), _without_warnings():
+def _frozen(kind: Any, name: str, dtype: torch.dtype, flag: str = "--backbone") -> tuple[Any, str]:
+    with explaining_failure(name, flag), _without_warnings():
         model, report = kind.from_pretrained(
             name, trust_remote_code=False, output_loading_info=True
         )
@@ -76,18 +78,18 @@ def _frozen(kind: Any, name: str, dtype: torch.dtype) -> tuple[Any, str]:
         model.pooler = None
         missing = {key for key in missing if "pooler" not in key.split(".")}
     if missing:
-        raise CdgError(f"the backbone {name} lacks the weight {min(missing)}")
+        raise CdgError(f"{flag} {name} lacks the weight {min(missing)}")
     identity = fingerprint(model.parameters())
     return model.to(dtype).eval().requires_grad_(False), identity
 
 
-def _tokenizer(name: str) -> Any:
-    with explaining_failure(name):
+def _tokenizer(name: str, flag: str = "--backbone") -> Any:
+    with explaining_failure(name, flag):
         return transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
 
 
-def _config(name: str) -> Any:
-    with explaining_failure(name):
+def _config(name: str, flag: str = "--backbone") -> Any:
+    with explaining_failure(name, flag):
         return transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
 
 

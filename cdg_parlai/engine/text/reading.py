@@ -1,13 +1,21 @@
 """Text for the models that judge: their tokens, and batches with little padding."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 _MOST_PADDING = 0.25  # of a batch; past it, another pass costs less
+
+
+class Framed(NamedTuple):
+    """One text or a pair, as an encoder reads it. Each field has a value for each token."""
+
+    tokens: list[int]
+    types: list[int]
+    ends: list[int]  # where the token ends in the first text, or 0 if it is not from there
 
 
 class Reading:
@@ -20,6 +28,7 @@ class Reading:
         self._window: int = tokenizer.model_max_length
         self.cut_at(max_tokens)
         self._special = set(tokenizer.all_special_ids) - {tokenizer.unk_token_id}
+        self._has_types = "token_type_ids" in tokenizer.model_input_names
         self.padding: int = tokenizer.pad_token_id or 0
         # T5 has sentinels in place of a mask token.
         self.mask = tokenizer.mask_token_id or self._tokenizer.token_to_id("<extra_id_0>")
@@ -30,10 +39,26 @@ class Reading:
 
     def encode(self, *texts: str, framed: bool = True) -> list[int]:
         """One text, or a pair."""
+        return self.frame(*texts, framed=framed).tokens
+
+    def frame(self, *texts: str, framed: bool = True) -> Framed:
+        """`ends` counts a run of white space as one character."""
         cleaned = (" ".join(text.encode(errors="replace").decode().split()) for text in texts)
         found = self._tokenizer.encode(*cleaned, add_special_tokens=framed)
-        pairs = zip(found.ids, found.special_tokens_mask, strict=True)
-        return [token for token, is_frame in pairs if is_frame or token not in self._special]
+        pairs = enumerate(zip(found.ids, found.special_tokens_mask, strict=True))
+        kept = [at for at, (token, is_frame) in pairs if is_frame or token not in self._special]
+        sides = zip(found.offsets, found.sequence_ids, strict=True)
+        ends = [end if side == 0 else 0 for (_, end), side in sides]
+        return Framed(*([own[at] for at in kept] for own in (found.ids, found.type_ids, ends)))
+
+    def inputs(self, rows: Sequence[Framed], device: torch.device) -> dict[str, Tensor]:
+        """An encoder's arguments, each (rows, longest)."""
+        tokens, mask = self.padded([row.tokens for row in rows], device)
+        inputs = {"input_ids": tokens, "attention_mask": mask}
+        if self._has_types:
+            types = pad_sequence([torch.tensor(row.types) for row in rows], batch_first=True)
+            inputs["token_type_ids"] = types.to(device)
+        return inputs
 
     def words(self, text: str) -> list[int]:
         """`text` as it stands in the middle of a sentence."""

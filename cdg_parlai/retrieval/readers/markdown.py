@@ -20,6 +20,7 @@ from cdg_parlai.core.text_files import read_text
 from cdg_parlai.retrieval.document import Document, Place
 from cdg_parlai.retrieval.readers import html
 from cdg_parlai.retrieval.readers.html_page import Node, attribute
+from cdg_parlai.retrieval.readers.site_tags import without_site_tags
 from cdg_parlai.retrieval.typography import is_wrapped, one_line
 
 _PARSER = MarkdownIt(options_update={"maxNesting": 100}).enable(["table", "strikethrough"])
@@ -37,7 +38,7 @@ def read(file: Path, megabytes: float) -> list[Document]:
         raise CdgError(f"{file} is a draft, by its front matter")
     addresses = (settings.get(name) for name in ("canonical_url", "canonical", "url", "permalink"))
     url = next(filter(None, map(web_address, addresses)), "")
-    document = html.document_of(as_html(text), _stated_lines, url)
+    document = html.document_of(as_html(without_site_tags(text)), _stated_lines, url)
     return [replace(document, title=one_line(settings.get("title", "")))]
 
 

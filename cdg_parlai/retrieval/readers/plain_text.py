@@ -40,8 +40,12 @@ class Line(NamedTuple):
 
 
 def read(file: Path, megabytes: float) -> list[Document]:
-    lines = enumerate(read_text("", str(file), "a document").split("\n"), start=1)
-    return [Document(blocks_of(Line(raw, Place.at("line", number)) for number, raw in lines))]
+    return [document(read_text("", str(file), "a document"))]
+
+
+def document(text: str) -> Document:
+    lines = enumerate(text.split("\n"), start=1)
+    return Document(blocks_of(Line(raw, Place.at("line", number)) for number, raw in lines))
 
 
 def blocks_of(lines: Iterable[Line], has_headings: bool = True) -> list[Block]:

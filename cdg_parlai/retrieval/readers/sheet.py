@@ -27,7 +27,7 @@ _warn = logging.getLogger(__name__).warning
 
 def read(file: Path, megabytes: float) -> list[Document]:
     try:
-        records = read_records("", str(file), _HEADERS["answer"])
+        records = read_records("", str(file), _HEADERS["answer"], keeps_hidden_rows=False)
     except NoHeaderError as error:
         raise CdgError(f'{error}; a sheet is read by its "question" and "answer"') from error
     columns = {names: _columns(names) for names in {tuple(each.fields) for each in records}}

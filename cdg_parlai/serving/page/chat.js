@@ -63,9 +63,9 @@ async function send(text) {
 async function write(reply, messages, card) {
   const request = { messages, attributes: reply.attributes, knowledge: byId("knowledge").value };
   for await (const chunk of complete(request, writing.signal)) {
-    const { answerable, answerable_prob: probability, source } = chunk;
+    const { answerable, answerable_prob: probability, source, related } = chunk;
     reply.text += chunk.choices[0].delta.content ?? "";
-    fill(card, Object.assign(reply, { answerable, probability, source }));
+    fill(card, Object.assign(reply, { answerable, probability, source, related }));
   }
 }
 
@@ -100,8 +100,24 @@ function showTurn(turn, number) {
   return section;
 }
 
-function fill(card, { text, answerable, probability, source }) {
+// The server counts characters, and a JavaScript string counts an emoji twice.
+function marked({ text, spans = [] }) {
+  const characters = [...text];
+  const edges = [0, ...spans.flat(), characters.length];
+  return edges.slice(1).map((end, at) => {
+    const part = characters.slice(edges[at], end).join("");
+    return at % 2 ? Object.assign(document.createElement("mark"), { textContent: part }) : part;
+  });
+}
+
+function link({ title, url }) {
+  const settings = { href: url, textContent: title, target: "_blank", rel: "noopener noreferrer" };
+  return Object.assign(document.createElement("a"), settings);
+}
+
+function fill(card, { text, answerable, probability, source, related = [] }) {
   card.querySelector(".text").textContent = text;
+  card.querySelector("nav").replaceChildren(...related.filter((each) => each.url).map(link));
   if (probability !== undefined) {
     const threshold = model.answerable_threshold;
     card.querySelector(".verdict").hidden = false;
@@ -116,7 +132,7 @@ function fill(card, { text, answerable, probability, source }) {
     const place = [source.file, `passage ${source.number}`, source.place].filter(Boolean).join(", ");
     card.querySelector("summary").textContent = [place, source.section].filter(Boolean).join(": ");
     Object.assign(card.querySelector("details a"), { href: source.url, hidden: !source.url });
-    card.querySelector("blockquote").textContent = source.text;
+    card.querySelector("blockquote").replaceChildren(...marked(source));
   }
   byId("log").scrollTop = byId("log").scrollHeight;
 }

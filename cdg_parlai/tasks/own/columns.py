@@ -9,6 +9,7 @@ from typing import Any
 from parlai.utils import logging
 
 from cdg_parlai.core.errors import CdgError
+from cdg_parlai.core.settings import flag
 from cdg_parlai.core.tables.header import fold_name
 from cdg_parlai.core.tables.records import Record
 
@@ -18,6 +19,8 @@ USUAL_NAMES = {
     "response": ("response", "reply", "answer", "completion", "output"),
     "knowledge": ("knowledge", "passage"),
     "answerable": ("answerable",),
+    "expected_fact": ("expected_fact", "expected fact"),
+    "expected_file": ("expected_file", "expected file"),
     "conversation": ("conversation", "conversation_id", "conversation id", "dialogue_id"),
 }
 _STRUCTURE = ("attributes", "messages", "version")
@@ -46,10 +49,11 @@ class Columns:
         roles = {}
         for role, usual in USUAL_NAMES.items():
             if role in named:
-                roles[role] = _present(filename, f"--cdg-{role}-column", named[role], values)
+                roles[role] = _present(filename, flag(f"cdg_{role}_column"), named[role], values)
             elif found := [name for name in usual if name in values and name not in named.values()]:
                 roles[role] = found[0]
-        for role in ("history", "response"):
+        expects = roles.keys() & {"expected_fact", "expected_file"}
+        for role in ("history",) if expects else ("history", "response"):
             if role not in roles and "messages" not in values:
                 raise CdgError(
                     f'{filename} has no column "{role}", only {", ".join(values)}; '
@@ -65,9 +69,9 @@ class Columns:
         return cls(roles, {name: _holds_sentences(name, values[name]) for name in names})
 
 
-def _present(filename: str, flag: str, name: str, columns: Mapping[str, object]) -> str:
+def _present(filename: str, source: str, name: str, columns: Mapping[str, object]) -> str:
     if name not in columns:
-        raise CdgError(f'{flag}: {filename} has no column "{name}", only {", ".join(columns)}')
+        raise CdgError(f'{source}: {filename} has no column "{name}", only {", ".join(columns)}')
     return name
 
 

@@ -6,14 +6,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from random import Random
 
+import numpy as np
+
 from cdg_parlai.core.content_words import is_content_word
 from cdg_parlai.core.evidence import as_sentence
 from cdg_parlai.core.small_talk import is_small_talk
+from cdg_parlai.core.statements import fact_pattern
+from cdg_parlai.evaluation.outcomes import is_expected
 from cdg_parlai.retrieval.library import Library
-from cdg_parlai.retrieval.search import Search
+from cdg_parlai.retrieval.search import WordSearch, best
 from cdg_parlai.tasks.examples import Example
 from cdg_parlai.tasks.fallback_replies import fallback_reply
 
+# Of the last turn and the two before it. They choose a file's examples, so stored runs need them.
+_TURN_WEIGHTS, _QUERY_CHARACTERS = (1.0, 0.1, 0.2), 2000
 _CANDIDATES = 5
 _STANDS_ALONE = 4  # content words, in an answer that can be read without its question
 _SIMILAR_SHARE = 0.5  # of negatives take a passage that shares the question's words
@@ -21,12 +27,18 @@ _ANSWERED = 0.6  # a passage with this share of an answer's content words may we
 
 
 def with_passage(example: Example, library: Library) -> Example:
-    """The passage that best matches the question and its answer together."""
+    """The passage with the expected fact, or else the best match for question and answer."""
     if example.knowledge:
         return example
+    patterns = list(map(fact_pattern, example.expected_fact))
+    for passage in library.passages if patterns else ():
+        is_in_file = not example.expected_file or is_expected(passage.file, example.expected_file)
+        if is_in_file and any(pattern.search(passage.text) for pattern in patterns):
+            return replace(example, knowledge=passage.knowledge)
     answer = "" if example.answerable is False else example.response
-    (found,) = library.retrieve([[*example.history[:-1], f"{example.history[-1]} {answer}"]], 1)
-    return replace(example, knowledge=found[0].passage.knowledge if found else None)
+    asked = [*example.history[:-1], f"{example.history[-1]} {answer}"]
+    found = best(_scores(library.words, asked), 1) or [0] * (len(library) == 1)
+    return replace(example, knowledge=library.passages[found[0]].knowledge if found else None)
 
 
 def with_own_answers(examples: Sequence[Example]) -> list[Example]:
@@ -49,9 +61,9 @@ def with_own_answers(examples: Sequence[Example]) -> list[Example]:
     entries = {at: entry(e) for at, e in enumerate(examples) if e.answerable is not False}
     if not (texts := list(entries.values())):
         return list(examples)
-    search = Search(texts)
+    search = WordSearch(texts)
     return [
-        replace(e, knowledge=entries.get(at) or texts[search.scores(e.history).argmax()])
+        replace(e, knowledge=entries.get(at) or texts[_scores(search, e.history).argmax()])
         for at, e in enumerate(examples)
     ]
 
@@ -67,13 +79,13 @@ def negatives(
     examples: Sequence[Example], passages: Sequence[str], templates: Sequence[str], random: Random
 ) -> Iterator[Example]:
     """Each question again, beside another passage that lacks its answer."""
-    search = Search(passages)
+    search = WordSearch(passages)
     for example in examples:
         if not example.answerable or is_small_talk(example.history[-1]):
             continue
         others = random.sample(range(len(passages)), min(_CANDIDATES, len(passages)))
         if random.random() < _SIMILAR_SHARE:
-            others = [*search.best(example.history, _CANDIDATES), *others]
+            others = [*best(_scores(search, example.history), _CANDIDATES), *others]
         answer = _content(example.response)
         for passage in (passages[index] for index in others):
             may_answer = len(answer & _content(passage)) > _ANSWERED * len(answer)
@@ -81,6 +93,11 @@ def negatives(
                 reply = fallback_reply(templates, example.history[-1], Random(random.random()))
                 yield Example(example.history, reply, {}, example.conversation, passage, False)
                 break
+
+
+def _scores(search: WordSearch, history: Sequence[str]) -> np.ndarray:
+    turns = zip(reversed(history), _TURN_WEIGHTS, strict=False)
+    return np.sum([weight * search.scores(turn[-_QUERY_CHARACTERS:]) for turn, weight in turns], 0)
 
 
 def _content(text: str) -> set[str]:

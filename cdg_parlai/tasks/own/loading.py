@@ -13,6 +13,7 @@ from cdg_parlai.core.errors import CdgError
 from cdg_parlai.core.tables.header import fold_name
 from cdg_parlai.core.tables.records import NoHeaderError, Record, read_records
 from cdg_parlai.retrieval.library import Library
+from cdg_parlai.retrieval.passages import read_passages
 from cdg_parlai.tasks.examples import Example, Folds
 from cdg_parlai.tasks.fallback_replies import read_templates
 from cdg_parlai.tasks.own import grounding
@@ -87,6 +88,8 @@ def _load(settings: _Settings, named: tuple[tuple[str, str], ...], _contents: ob
 
 def _read(flag: str, file: str, roles: dict[str, str], settings: _Settings) -> list[Record]:
     response = (roles["response"],) if "response" in roles else USUAL_NAMES["response"]
+    for role in ("expected_fact", "expected_file"):  # a sheet of these needs no response
+        response += (roles[role],) if role in roles else USUAL_NAMES[role]
     try:
         records = read_records(flag, file, response)
     except NoHeaderError as error:
@@ -101,7 +104,7 @@ def _grounded(folds: Folds, settings: _Settings) -> Folds:
     templates = read_templates(settings.fallback_templates)
     passages: Sequence[str] = []
     if settings.documents:
-        library = Library("--cdg-documents", settings.documents)
+        library = Library(read_passages("--cdg-documents", settings.documents))
         passages = [passage.knowledge for passage in library.passages]
         folds = {f: [grounding.with_passage(e, library) for e in own] for f, own in folds.items()}
     elif settings.answers_as_passages and not any(

@@ -1,5 +1,6 @@
 """A file's records as examples."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from cdg_parlai.core.tables.records import Record
 from cdg_parlai.tasks.examples import Example, letters
 from cdg_parlai.tasks.own.columns import Columns
 
+_EXPECTED = ("expected_fact", "expected_file")
 _TRUTH = dict.fromkeys(("true", "yes", "y", "1", "1.0"), True)
 _TRUTH |= dict.fromkeys(("false", "no", "n", "0", "0.0"), False)
 
@@ -32,13 +34,16 @@ def _turn(fields: dict[str, Any], columns: Columns) -> Iterator[Example]:
     if not turns:
         raise CdgError(f'"{name}" is empty')
     response, answerable = _role("response", fields, columns), _answerable(fields, columns)
+    facts, files = (_several(role, fields, columns) for role in _EXPECTED)
+    if answerable is None and columns.roles.keys() & _EXPECTED:
+        answerable = bool(facts or files or response)  # to expect nothing is to expect a refusal
+    response = response or next(iter((*facts, *files)), "") * (answerable is not False)
     if not response and answerable is not False:
         raise CdgError(f'"{columns.roles.get("response", "response")}" is empty')
     conversation = _role("conversation", fields, columns) or _opening(turns)
     knowledge = _role("knowledge", fields, columns) or None
-    yield Example(
-        turns, response, _attributes(fields, columns), conversation, knowledge, answerable
-    )
+    attributes = _attributes(fields, columns)
+    yield Example(turns, response, attributes, conversation, knowledge, answerable, facts, files)
 
 
 def _chat(fields: dict[str, Any], columns: Columns) -> Iterator[Example]:
@@ -87,6 +92,14 @@ def _opening(turns: Sequence[str]) -> str:
 def _role(role: str, fields: dict[str, Any], columns: Columns) -> str:
     name = columns.roles.get(role)
     return _one_line(name, fields.get(name)) if name else ""
+
+
+def _several(role: str, fields: dict[str, Any], columns: Columns) -> tuple[str, ...]:
+    """A list, or a text with a value on each line or between bars."""
+    name = columns.roles.get(role, "")
+    value = fields.get(name)
+    values = value if isinstance(value, list) else re.split(r"[|\n]", _text(name, value))
+    return tuple(filter(None, (_one_line(name, each) for each in values)))
 
 
 def _one_line(name: str, value: Any) -> str:

@@ -10,6 +10,7 @@ from parlai.core.opt import Opt
 from parlai.core.params import ParlaiParser
 
 from cdg_parlai.core.errors import CdgError
+from cdg_parlai.core.settings import flag
 from cdg_parlai.tasks.base import AttributeTeacher, ExampleTeacher, GroundedTeacher, add_split_flag
 from cdg_parlai.tasks.examples import Example
 from cdg_parlai.tasks.fallback_replies import add_templates_flag
@@ -30,7 +31,9 @@ class FromFileTeacher(AttributeTeacher, GroundedTeacher):
         add = group.add_argument
         add("--cdg-file", help="A CSV, TSV, XLSX, JSON or JSON Lines file.")
         for role, usual in USUAL_NAMES.items():
-            add(f"--cdg-{role}-column", help=f"Its header, if that is not {' or '.join(usual)}.")
+            add(
+                flag(f"cdg_{role}_column"), help=f"Its header, if that is not {' or '.join(usual)}."
+            )
         add(
             "--cdg-attribute-columns", help="The attributes, joined by commas. By default the rest."
         )
