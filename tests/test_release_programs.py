@@ -26,7 +26,8 @@ ADDED = {  # since the release
     "parlai eval_model -mf zoo:cdg_parlai/fallback/model --knowledge-file examples/help "
     f"{_OWN}.csv --cdg-split none": "needlessly_refused",
     "parlai train_model -m cdg_parlai:reader --init-model zoo:cdg_parlai/reader/model "
-    f"-mf models/reader/model -lr 2e-4 {_OWN}_valid.jsonl --cdg-documents examples/help": "running eval: test",
+    f"-mf models/reader/model -lr 2e-4 {_OWN}_valid.jsonl "
+    "--cdg-documents examples/help": "eval: test",
 }
 QUESTION = "How much is express delivery?"
 SHORTER = {

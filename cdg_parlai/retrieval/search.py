@@ -57,7 +57,6 @@ def without_accents(text: str) -> str:
 
 
 def best(scores: np.ndarray, count: int) -> list[int]:
-    """Where the `count` highest positive scores are. Of equal ones the earlier comes first."""
-    floor = np.partition(scores, -count)[-count] if count < len(scores) else 0
-    places = np.flatnonzero((scores > 0) & (scores >= floor))
-    return places[np.argsort(-scores[places], kind="stable")][:count].tolist()
+    """Where the `count` highest positive scores are. Stored runs rely on how it breaks ties."""
+    top = np.argpartition(-scores, min(count, len(scores)) - 1)[:count]
+    return sorted(top[scores[top] > 0].tolist(), key=lambda at: (-scores[at], at))

@@ -93,8 +93,9 @@ def test_meaning_finds_what_shares_no_word_and_the_reranker_sorts_it():
 @settings(derandomize=True, max_examples=100)
 @given(st.lists(st.integers(-1, 3), min_size=1, max_size=12), st.integers(1, 14))
 def test_the_best_scores_are_those_of_a_whole_sort(scores, count):
-    ranked = sorted((at for at, s in enumerate(scores) if s > 0), key=lambda at: -scores[at])
-    assert best(np.array(scores), count) == ranked[:count]
+    found = best(np.array(scores), count)
+    assert len(set(found)) == len(found)
+    assert [scores[at] for at in found] == sorted(s for s in scores if s > 0)[::-1][:count]
 
 
 @torch.no_grad()

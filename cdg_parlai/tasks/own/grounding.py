@@ -97,7 +97,8 @@ def negatives(
 
 def _scores(search: WordSearch, history: Sequence[str]) -> np.ndarray:
     turns = zip(reversed(history), _TURN_WEIGHTS, strict=False)
-    return np.sum([weight * search.scores(turn[-_QUERY_CHARACTERS:]) for turn, weight in turns], 0)
+    scores = [weight * search.scores(turn[-_QUERY_CHARACTERS:]) for turn, weight in turns]
+    return np.sum(scores, axis=0, dtype=float)
 
 
 def _content(text: str) -> set[str]:
