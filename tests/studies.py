@@ -5,6 +5,7 @@ from pathlib import Path
 
 from cdg_parlai.crowdsourcing import command, forms
 from cdg_parlai.crowdsourcing.design import design
+from cdg_parlai.crowdsourcing.desk import Call
 
 MARKUP = "<img src=x onerror=document.body.remove()><b>bold</b>"
 SYSTEMS = ["alpha_system.jsonl", "beta_system.jsonl"]
@@ -31,7 +32,8 @@ def write_systems(count=4, **fields):
 
 def designed(protocol, *flags, systems=SYSTEMS):
     opt = command.Crowd.setup_args().parse_args([protocol, "--replies", *systems, *flags])
-    study = design(opt, {key: opt[key] for key in ("protocol", "seed", "turns")}, {})
+    settings = {key: opt[key] for key in ("protocol", "seed", "turns", "raters", "failed_share")}
+    study = design(opt, settings, {})
     study.save()
     return study
 
@@ -43,6 +45,24 @@ def preferred(texts):
     if "reading" in texts[0]:
         return int(next(letter for letter in texts[0] if letter.isdigit()))
     return 3 if "good" in texts[0] else 1
+
+
+def carelessly(texts):
+    return 1 + preferred(texts) % 2
+
+
+def ticks_for(page, choose=preferred):
+    """An answer to every question of a page, as the desk shows it."""
+    return {
+        f"{at}/{number}": choose(block["texts"])
+        for at, block in enumerate(page["blocks"])
+        for number in range(len(block["questions"]))
+    }
+
+
+def send_page(desk, rater, choose=preferred, task=""):
+    page = desk.open(Call(rater, task))["page"]
+    return desk.submit(Call(rater, task, page["number"], ticks_for(page, choose)))
 
 
 def rate(study, rater, choose=lambda block: preferred(block.texts)):

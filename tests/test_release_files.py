@@ -73,9 +73,14 @@ def test_a_study_gives_its_results_and_ratings_again():
     for name in names:
         Path("study", name).unlink()
     recorded = json.loads((STORED / "study/results.json").read_bytes())
+    control = recorded["scales"]["emotion control"]  # an interval now ends where its scale does
+    control["systems"]["alpha_system.jsonl"]["interval"][1] = 3
+    control["differences"][0]["interval"][1] = 2
     assert numbers(uses.analyse("study")) == pytest.approx(numbers(recorded))
     for name in names[1:]:
-        assert Path("study", name).read_bytes() == (STORED / "study" / name).read_bytes()
+        stored = (STORED / "study" / name).read_bytes()
+        stored = stored.replace(b"to 3.21)", b"to 3.00)", 1).replace(b"to 2.21)", b"to 2.00)", 1)
+        assert Path("study", name).read_bytes() == stored
     assert Study.open(Path("study")).missing(3) == {0: 1, 1: 1}
 
 

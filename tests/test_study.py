@@ -11,10 +11,9 @@ import pytest
 from scipy import stats
 
 from cdg_parlai import CdgError
-from cdg_parlai.crowdsourcing import building, forms
+from cdg_parlai.crowdsourcing import command, forms
 from cdg_parlai.crowdsourcing.analysis import analyse
 from cdg_parlai.crowdsourcing.command import Crowd
-from cdg_parlai.crowdsourcing.desk import Desk
 from cdg_parlai.crowdsourcing.ratings import ratings
 from cdg_parlai.crowdsourcing.statistics import krippendorff_alpha
 from cdg_parlai.crowdsourcing.study import Study
@@ -134,20 +133,34 @@ def test_a_cell_stays_text_in_every_table():
     assert r"\textless{}b\textgreater{}\textbar{} \&\_\textbackslash{} \\" in latex(rows)
 
 
-def test_an_incomplete_page_is_refused_and_a_second_submission_changes_nothing():
-    study, saved = designed("likert"), []
-    desk = Desk(study, 2, {}, lambda: saved.append(1))
-    whole = [[1] * len(block["questions"]) for block in desk.show(0, "a")["blocks"]]
-    for last in ([1, 1], [1, 1, None], [4, 1, 1], [1, 1, True], "111"):
-        with pytest.raises(forms.RaterError, match="every question"):
-            desk.save(0, "a", [*whole[:-1], last])
-    with pytest.raises(forms.RaterError):
-        desk.save(0, "a", whole[1:])
-    desk.save(0, "a", whole)
-    desk.save(0, "a", [[2] * len(each) for each in whole])
-    reopened = Study.open(Path("study"))
-    assert {each.value for each in ratings(reopened, 1)} == {1}
-    assert (saved, reopened.missing(2)) == ([1], {0: 1, 1: 2, 2: 2})
+def test_a_small_study_s_intervals_stay_on_the_scale():
+    write_systems(2)
+    study = designed("likert")
+
+    def extremes(block):
+        is_top = (block.item == 0) == ("good" in block.texts[0])
+        return [block.expected or (len(each.options) if is_top else 1) for each in block.prompts]
+
+    study.record(0, "a", [each.answered(extremes(each)) for each in forms.blocks(study, 0, "a")])
+    crowd("analyse")
+    table = Path("study/table.md").read_text()
+    assert "| beta_system.jsonl | 2.00 (1.00 to 3.00) | 3.00 (1.00 to 5.00) |" in table
+    assert "| emotion control | 0.00 (-2.00 to 2.00) |" in table
+    assert "| fluency | 0.00 (-4.00 to 4.00) |" in table
+
+
+def test_a_submission_on_disk_is_never_replaced():
+    study, stale = designed("likert"), Study.open(Path("study"))
+    rate(study, "a")
+    rate(stale, "a", lambda block: 2)
+    assert Study.open(Path("study")).submissions == study.submissions == stale.submissions
+
+
+def test_help_ends_well(capsys):
+    with pytest.raises(SystemExit) as exited:
+        crowd("--help")
+    assert exited.value.code == 0
+    assert "--public-url" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
@@ -156,8 +169,11 @@ def test_an_incomplete_page_is_refused_and_a_second_submission_changes_nothing()
         (["pairwise", "--replies", SYSTEMS[0]], "at least 2"),
         (["chat", "--replies", *SYSTEMS], "cannot chat"),
         (["likert", "--replies", *SYSTEMS, "--raters", "0"], "--raters is 0"),
-        (["likert", "--replies", *SYSTEMS, "--study", "my study"], "no space"),
-        (["analyse"], "holds no study.json"),
+        (["likert", "--replies", *SYSTEMS, "--study", SYSTEMS[0]], "is a file"),
+        (["likert", "--replies", *SYSTEMS, "--public-url", "http://a.test"], "like https://"),
+        (["likert", "--replies", *SYSTEMS, "--public-url", "https://a.test/?b"], "no query"),
+        (["--study", "study"], "name a protocol"),
+        (["--study", "none", "analyse"], "holds no study.json"),
     ],
 )
 def test_bad_flags_are_named(arguments, message):
@@ -171,37 +187,19 @@ def test_systems_that_cover_different_examples_are_refused():
         designed("likert", systems=[SYSTEMS[0], "short.jsonl"])
 
 
-def test_a_missing_extra_or_node_says_what_to_do(monkeypatch):
-    monkeypatch.setattr(building, "_EXTRA", ["no_such_package"])
+def test_a_missing_extra_says_what_to_do(monkeypatch):
+    monkeypatch.setattr(command, "_EXTRA", ["no_such_package"])
     with pytest.raises(CdgError, match="run make crowd"):
-        crowd("likert", "--replies", *SYSTEMS)
-    monkeypatch.setattr(building, "_EXTRA", [])
-    monkeypatch.setenv("PATH", "")
-    with pytest.raises(CdgError, match=r"install Node\.js"):
         crowd("likert", "--replies", *SYSTEMS)
 
 
 def test_a_later_or_damaged_study_is_named():
     designed("likert")
     file = Path("study/study.json")
-    file.write_text(file.read_text().replace('"version": 1', '"version": 2'))
-    with pytest.raises(CdgError, match="version 2"):
+    file.write_text(file.read_text().replace('"version": 2', '"version": 3'))
+    with pytest.raises(CdgError, match="version 3"):
         crowd("analyse")
-    file.write_text("{")
-    with pytest.raises(CdgError, match=r"study\.json is damaged"):
-        crowd("analyse")
-
-
-def test_a_study_that_is_running_cannot_be_launched_again(monkeypatch):
-    pytest.importorskip("cdg_parlai.compat.mephisto", reason="run: make crowd")
-    arguments = ["likert", "--port", "0", "--replies", *SYSTEMS]
-
-    def launch_again(study, *_):
-        monkeypatch.setattr("cdg_parlai.crowdsourcing.launch.run", lambda *_: None)
-        with pytest.raises(CdgError, match="study is being rated already"):
-            Crowd.main(*arguments)
-        rate(study, "Ada")
-
-    monkeypatch.setattr("cdg_parlai.crowdsourcing.launch.run", launch_again)
-    Crowd.main(*arguments)
-    assert Path("study/results.json").exists()
+    for text in ("{", "[]", '{"format": "cdg_parlai study", "version": 2}'):
+        file.write_text(text)
+        with pytest.raises(CdgError, match=r"study\.json is damaged"):
+            crowd("analyse")

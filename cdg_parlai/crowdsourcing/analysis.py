@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from scipy import stats
 
-from cdg_parlai.crowdsourcing import statistics
+from cdg_parlai.crowdsourcing import forms, statistics
 from cdg_parlai.crowdsourcing.ratings import Rating, failed_raters, ratings
 from cdg_parlai.crowdsourcing.study import Study
 
@@ -42,7 +42,7 @@ def grouped(found: Iterable[Rating], key: Callable[[Rating], _Key]) -> dict[_Key
 
 def _scale(study: Study, found: Sequence[Rating]) -> dict[str, Any]:
     """An example's raters are averaged first, as are a chat's turns: neither are independent."""
-    is_chat = study.protocol == "chat"
+    is_chat, top = study.protocol == "chat", forms.top_of_scale(found[0].question)
     by_system = grouped(found, lambda each: each.system)
     means = {
         system: {
@@ -58,22 +58,23 @@ def _scale(study: Study, found: Sequence[Rating]) -> dict[str, Any]:
     replies = grouped(found, lambda each: (each.item, each.response)).values()
     units = [list({each.rater: each.value for each in own}.values()) for own in replies]
     return {
-        "systems": {system: _mean(list(own.values())) for system, own in means.items()},
+        "systems": {system: _mean(list(own.values()), 1, top) for system, own in means.items()},
         "differences": [
-            _difference(first, second, [means[first][u] - means[second][u] for u in means[first]])
+            {"first": first, "second": second} | _difference(means[first], means[second], top - 1)
             for first, second in ([] if is_chat else combinations(means, 2))
         ],
         "alpha": None if is_chat else statistics.krippendorff_alpha(units),
     }
 
 
-def _mean(values: Sequence[float]) -> dict[str, Any]:
-    interval = statistics.mean_interval(values)
+def _mean(values: Sequence[float], low: int, high: int) -> dict[str, Any]:
+    interval = statistics.mean_interval(values, low, high)
     return {"mean": fmean(values), "interval": interval, "count": len(values)}
 
 
-def _difference(first: str, second: str, values: Sequence[float]) -> dict[str, Any]:
-    return {"first": first, "second": second, **_mean(values), "p": statistics.paired_p(values)}
+def _difference(first: dict[_Key, float], second: dict[_Key, float], most: int) -> dict[str, Any]:
+    values = [first[unit] - second[unit] for unit in first]
+    return _mean(values, -most, most) | {"p": statistics.paired_p(values)}
 
 
 def _wins(found: Sequence[Rating]) -> dict[str, Any]:

@@ -17,6 +17,7 @@ class Prompt:
     name: str
     text: str
     options: tuple[str, ...]
+    attribute: str | None = None  # the one that it asks about
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,10 @@ class Block:
 
     def shown(self) -> dict[str, Any]:
         """All that reaches the browser."""
-        questions = [{"text": each.text, "options": each.options} for each in self.prompts]
+        questions = [
+            {"text": each.text, "options": each.options, "attribute": each.attribute}
+            for each in self.prompts
+        ]
         return {"item": self.item, "texts": self.texts, "questions": questions}
 
     def answered(self, choices: object) -> Answer:
@@ -65,6 +69,10 @@ _PREFERENCES = [
         "human-likeness": "Which sounds more like a person?",
     }.items()
 ]
+
+
+def top_of_scale(question: str) -> int:
+    return len(_CONTROL if question.endswith(" control") else _QUALITY)
 
 
 def blocks(study: Study, page: int, rater: str, chat: Sequence[str] = ()) -> list[Block]:
@@ -104,7 +112,7 @@ def _chat(number: int, item: Item, chat: Sequence[str], turns: int, random: Rand
 
 def _scales(item: Item) -> list[Prompt]:
     control = [
-        Prompt(f"{name} control", f"Does it show the {_named(name, value)}?", _CONTROL)
+        Prompt(f"{name} control", f"Does it show the {_named(name, value)}?", _CONTROL, name)
         for name, value in item.attributes.items()
     ]
     return [*control, *_TEXT_QUALITY, *([_FAITHFULNESS] if item.knowledge else [])]

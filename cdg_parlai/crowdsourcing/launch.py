@@ -1,107 +1,130 @@
-"""Runs a study on Mephisto, from a Hydra config, until it is complete or is stopped."""
+"""Runs a study until it is over or is stopped."""
 
-import cdg_parlai.compat.mephisto  # isort: skip
-
-import logging
 import signal
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
-import hydra
-from hydra.core.config_store import ConfigStore
-from mephisto.operations.operator import Operator
-from mephisto.operations.registry import get_crowd_provider_from_type
-from mephisto.tools.scripts import augment_config_from_db, get_db_from_config
-from omegaconf import MISSING, DictConfig, OmegaConf
-from parlai.core.opt import Opt
-from parlai.crowdsourcing.utils.mturk import MTurkRunScriptConfig, soft_block_mturk_workers
+import requests
+from omegaconf import DictConfig, OmegaConf
+from parlai.utils import logging
 from tqdm import tqdm
 
-from cdg_parlai.core.errors import CdgError
-from cdg_parlai.crowdsourcing import architect, blueprint, building
+from cdg_parlai.core.digests import digest
+from cdg_parlai.crowdsourcing import router
+from cdg_parlai.crowdsourcing.config import is_on_mturk
+from cdg_parlai.crowdsourcing.crowds import Crowd, LinkCrowd
 from cdg_parlai.crowdsourcing.desk import MOST_CHARACTERS, Desk
+from cdg_parlai.crowdsourcing.ledger import Ledger
+from cdg_parlai.crowdsourcing.mturk import MTurkCrowd
+from cdg_parlai.crowdsourcing.roster import Roster, Rules
 from cdg_parlai.crowdsourcing.study import Study
 from cdg_parlai.reporting.models import Model
 
-
-@dataclass
-class ScriptConfig(MTurkRunScriptConfig):
-    defaults: list[Any] = field(default_factory=list)  # Mephisto's name a file that it lacks
-    instructions: list[str] = MISSING
-    examples: list[dict[str, str]] = MISSING
-    completion_code: str = ""
-
-    def __post_init__(self) -> None:
-        """ParlAI's base class would warn that it is deprecated."""
+_TICK_SECONDS = 0.2
+_BEATS = 4  # a tab's signs of life within `absence_seconds`
 
 
-ConfigStore.instance().store(name="scriptconfig", node=ScriptConfig)
-
-
-def configure(opt: Opt) -> DictConfig:
-    """The protocol's config under the command line's overrides, checked before any long work."""
-    folder = str(Path(__file__).with_name("hydra_configs"))
+def run(study: Study, models: Mapping[str, Model], config: DictConfig) -> None:
+    task, is_paid = config.mephisto.task, is_on_mturk(config)
+    code = "" if is_paid else config.completion_code
+    idle, most = task.assignment_duration_in_seconds, task.maximum_units_per_worker
+    roster = Roster(study, Rules(config.absence_seconds, idle, most, code))
+    desk, ledger = Desk(roster, models), Ledger(study.folder, config.mephisto)
+    crowd = MTurkCrowd(ledger, study, config) if is_paid else LinkCrowd(ledger, desk.progress())
     try:
-        with hydra.initialize_config_dir(folder, version_base="1.3"):
-            config = hydra.compose("study", [f"conf={opt['protocol']}", *opt["overrides"]])
-    except hydra.errors.HydraException as error:
-        reason = str(error).partition("\n")[0]
-        raise CdgError(
-            f"--overrides: {reason} Write one as in mephisto.task.task_reward=0.5"
-        ) from error
-    settings = config.mephisto.architect
-    if settings._architect_type == "loopback":
-        settings.port = str(architect.free_port(opt["port"]))
-    return config
+        if roster.missing or (code and roster.unthanked()):
+            _serve(study, desk, crowd, config)
+    finally:
+        crowd.dismiss(desk.progress())
+    if code and (names := roster.unthanked()):
+        print(f"These raters sent pages, but have not seen the code: {', '.join(names)}")
 
 
-def run(study: Study, raters: int, models: Mapping[str, Model], config: DictConfig) -> None:
-    built, settings = building.build(), config.mephisto
-    settings.blueprint.task_source = str(built / "bundle.js")
-    settings.architect.server_source_path = str(built / "router")
-    cdg_parlai.compat.mephisto.keep_data_in(study.folder.resolve() / "mephisto")
-    database = get_db_from_config(config)
-    _register_requester(database, settings.provider)
-    augment_config_from_db(config, database)
-    soft_block_mturk_workers(config, database, settings.blueprint.block_qualification)
-
-    total = raters * len(study.pages)
-    done = total - sum(study.missing(raters).values())
-    operator = Operator(database)
-    with tqdm(desc="rated", total=total, initial=done, unit="page", delay=1e-3) as progress:
-        desk = Desk(study, raters, models, progress.update)
-        operator.launch_task_run_or_die(settings, blueprint.shared_state(desk, _frontend(config)))
-        _stop_on_signals(operator)
-        if settings.architect._architect_type == "loopback":
-            print(f"Raters go to http://{architect.HOST}:{settings.architect.port}/", flush=True)
-        operator.wait_for_runs_then_shutdown(skip_input=True)
+def _serve(study: Study, desk: Desk, crowd: Crowd, config: DictConfig) -> None:
+    public_url, welcome = study.settings["public_url"], _welcome(study, crowd, config)
+    app = router.create_app(desk, welcome, public_url, crowd.knows)
+    with router.listen(study.settings["port"]) as listener, router.serving(app, listener):
+        own_url = f"http://{router.HOST}:{listener.getsockname()[1]}/"
+        if public_url:
+            _check_proxy(public_url, own_url, welcome["study"])
+        crowd.prepare(desk.progress())
+        with _stopping_on_signals() as stop:
+            crowd.invite(public_url or own_url, desk.progress())
+            _watch(study, desk, crowd, config, stop)
 
 
-def _stop_on_signals(operator: Operator) -> None:
-    def stop(*_: object) -> None:
-        operator.is_shutdown = True
-        logging.getLogger("asyncio").disabled = True  # Mephisto still writes to closed channels
-        signal.signal(signal.SIGINT, signal.default_int_handler)  # a second Ctrl-C waits for nobody
+def _watch(
+    study: Study, desk: Desk, crowd: Crowd, config: DictConfig, stop: threading.Event
+) -> None:
+    total, before = study.settings["raters"] * len(study.pages), desk.progress()
+    last_needed = last_rated = time.monotonic()
+    with tqdm(desc="rated", total=total, initial=total - before.missing, unit="page") as bar:
+        while not stop.is_set():
+            time.sleep(_TICK_SECONDS)
+            now, progress = time.monotonic(), desk.progress()
+            if crowd.tend(progress) and not progress.is_over:
+                last_needed = now
+            if len(progress.submissions) > len(before.submissions):
+                last_rated = now
+                bar.update(before.missing - progress.missing)
+            if before.missing and not progress.missing:
+                bar.write(
+                    "Every page is in. The study closes when its raters are done, or at Ctrl-C."
+                )
+            before = progress
+            is_deserted = now - last_rated > config.mephisto.task.no_submission_patience
+            if is_deserted or now - last_needed > config.closing_seconds:
+                return
 
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, stop)
+
+@contextmanager
+def _stopping_on_signals() -> Iterator[threading.Event]:
+    """They end a study between two steps, so that no HIT is posted and then forgotten."""
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if is_main else ()
+    before, stop = {number: signal.getsignal(number) for number in numbers}, threading.Event()
+
+    def restore() -> None:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+    def handle(*_: object) -> None:
+        restore()  # a second Ctrl-C waits for nothing
+        stop.set()
+
+    for number in numbers:
+        if before[number] != signal.SIG_IGN:  # as it is under nohup
+            signal.signal(number, handle)
+    try:
+        yield stop
+    finally:
+        restore()
 
 
-def _register_requester(database: Any, provider: DictConfig) -> None:
-    """A study has a database of its own, which the `mephisto register` command would not find."""
-    name = provider.get("requester_name")
-    if name and not database.find_requesters(requester_name=name):
-        get_crowd_provider_from_type(provider._provider_type).RequesterClass.new(database, name)
+def _check_proxy(public_url: str, own_url: str, study: str) -> None:
+    """Only a warning, since some networks cannot reach their own public address."""
+    problem: object = "something else answers there"
+    try:
+        answer = requests.get(f"{public_url}welcome", timeout=10)
+        answer.raise_for_status()
+        if study in answer.text:
+            return
+    except requests.RequestException as error:
+        problem = error
+    logging.warning(f"--public-url {public_url} should lead to {own_url}, but does not: {problem}")
 
 
-def _frontend(config: DictConfig) -> dict[str, Any]:
+def _welcome(study: Study, crowd: Crowd, config: DictConfig) -> dict[str, Any]:
     return {
+        "study": digest([study.folder.resolve(), study.settings["seed"], study.pages, study.items]),
         "title": config.mephisto.task.task_title,
         "instructions": list(config.instructions),
-        "examples": OmegaConf.to_container(config.examples),
-        "completionCode": config.completion_code,
-        "isLocal": config.mephisto.provider._provider_type == "mock",
+        "examples": OmegaConf.to_container(config.examples, resolve=True),
+        "isChat": study.protocol == "chat",
+        "handInUrl": crowd.hand_in_url,
+        "beatSeconds": config.absence_seconds / _BEATS,
         "mostCharacters": MOST_CHARACTERS,
     }

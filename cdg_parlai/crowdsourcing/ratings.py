@@ -37,6 +37,12 @@ def failed_raters(study: Study, failed_share: float) -> dict[str, list[bool]]:
     return {rater: own for rater, own in results if own.count(False) / len(own) > failed_share}
 
 
+def still_missing(study: Study) -> dict[int, int]:
+    """How many more raters each unfinished page needs. Those who failed fill no place."""
+    failed = failed_raters(study, study.settings["failed_share"])
+    return study.missing(study.settings["raters"], failed)
+
+
 def ratings(study: Study, failed_share: float) -> list[Rating]:
     failed = failed_raters(study, failed_share)
     return [

@@ -7,12 +7,15 @@ import numpy as np
 from scipy import stats
 
 
-def mean_interval(values: Sequence[float]) -> tuple[float, float] | None:
-    """Student's 95% interval for the mean of independent values."""
+def mean_interval(values: Sequence[float], low: int, high: int) -> tuple[float, float] | None:
+    """Student's 95% interval for the mean of independent values from `low` to `high`.
+
+    The true mean lies in that range, so the interval covers it as often when it is cut there.
+    """
     if len(values) < 2:
         return None
     margin = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
-    return float(np.mean(values) - margin), float(np.mean(values) + margin)
+    return float(max(low, np.mean(values) - margin)), float(min(high, np.mean(values) + margin))
 
 
 def paired_p(differences: Sequence[float]) -> float | None:

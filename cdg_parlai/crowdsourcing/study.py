@@ -1,17 +1,12 @@
 """A study's folder: what is to be rated, and each page of answers as it comes in."""
 
-import hashlib
-import json
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from cdg_parlai.core.errors import CdgError
-from cdg_parlai.core.saving import replacing
-
-VERSION = 1
-_FORMAT = "cdg_parlai study"
+from cdg_parlai.crowdsourcing import files
 
 
 @dataclass(frozen=True)
@@ -43,9 +38,12 @@ class Answer:
 
 @dataclass(frozen=True)
 class Submission:
+    """task: on MTurk, the HIT that pays for it."""
+
     page: int
     rater: str
     answers: list[Answer]
+    task: str = ""
 
 
 @dataclass
@@ -71,48 +69,36 @@ class Study:
     def open(cls, folder: Path) -> "Study":
         if not cls.exists(folder):
             raise CdgError(f"--study {folder} holds no study.json; name a study's folder")
-        found = _read(folder / "study.json")
-        items = [Item(**each) for each in found["items"]]
-        study = cls(folder, found["settings"], found["systems"], items, found["pages"])
+        with files.reading(folder / "study.json") as found:
+            items = [Item(**each) for each in found["items"]]
+            study = cls(folder, found["settings"], found["systems"], items, found["pages"])
         for file in sorted(folder.glob("submissions/*.json")):
-            row = _read(file)
-            answers = [Answer(**each) for each in row["answers"]]
-            study.submissions[row["page"], row["rater"]] = Submission(
-                row["page"], row["rater"], answers
-            )
+            study._keep(_submission(file))
         return study
 
     def save(self) -> None:
         content = {"settings": self.settings, "systems": self.systems, "pages": self.pages}
-        _write(self.folder / "study.json", content | {"items": list(map(asdict, self.items))})
+        files.write(self.folder / "study.json", content | {"items": list(map(asdict, self.items))})
 
-    def record(self, page: int, rater: str, answers: Sequence[Answer]) -> None:
+    def record(self, page: int, rater: str, answers: Sequence[Answer], task: str = "") -> None:
         """A rater's first submission of a page is the one that counts."""
-        if (page, rater) not in self.submissions:
-            submission = Submission(page, rater, list(answers))
-            name = hashlib.sha256(ascii(rater).encode()).hexdigest()[:16]
-            _write(self.folder / "submissions" / f"{page}-{name}.json", asdict(submission))
-            self.submissions[page, rater] = submission
+        file = self.folder / "submissions" / f"{page}-{files.name_for(rater)}.json"
+        if not file.exists():
+            files.write(file, asdict(Submission(page, rater, list(answers), task)))
+        self._keep(_submission(file))
 
-    def missing(self, raters: int) -> dict[int, int]:
+    def missing(self, raters: int, left_out: Container[str] = ()) -> dict[int, int]:
         """How many more raters each unfinished page needs."""
         counts = dict.fromkeys(range(len(self.pages)), raters)
-        for page, _ in list(self.submissions):
-            counts[page] -= 1
+        for page, rater in self.submissions:
+            counts[page] -= rater not in left_out
         return {page: count for page, count in counts.items() if count > 0}
 
-
-def _write(path: Path, content: dict[str, Any]) -> None:
-    with replacing(path) as file:
-        file.write(json.dumps({"format": _FORMAT, "version": VERSION} | content, indent=1).encode())
+    def _keep(self, submission: Submission) -> None:
+        self.submissions[submission.page, submission.rater] = submission
 
 
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        content = json.loads(path.read_bytes())
-        kind, version = content["format"], content["version"]
-    except (OSError, ValueError, LookupError, TypeError) as error:
-        raise CdgError(f"{path} is damaged, or is not a study's; restore it or move it") from error
-    if (kind, version) != (_FORMAT, VERSION):
-        raise CdgError(f"{path} is a {kind} of version {version}; this release reads {VERSION}")
-    return content
+def _submission(file: Path) -> Submission:
+    with files.reading(file) as row:
+        row["answers"] = [Answer(**each) for each in row["answers"]]
+        return Submission(**row)

@@ -6,7 +6,7 @@ mephisto:
     task_reward: 1.25
 instructions:
   - Chat as you would with a person, about the passage if one is shown, and rate each reply before you write again. What you write is stored, so leave out anything private.
-  - A reply may be meant to show something, such as an emotion. Choose 1 if it does not, 2 if it does without saying so, and 3 if it has words that plainly say so.
+  - The bot may be trying to show something, such as an emotion. You need not show it yourself. Choose 1 if a reply does not show it, 2 if it does without saying so, and 3 if it has words that plainly say so.
   - Fluent means that it reads like correct, natural language. Relevant means that it follows from the conversation. A reply keeps to a passage if it adds no facts of its own.
   - Some replies ask you for a certain answer, to check that you are reading.
 examples:
