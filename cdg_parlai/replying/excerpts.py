@@ -36,6 +36,7 @@ _NOTE_MARK = re.compile(r"\[(?:\w{1,12}|[*†‡]+)\]")
 _PLAIN_HEADINGS = """
     overview introduction summary general details information info basics faq frequently asked
     questions answers help guide policy policies notes ways costs prices times works things know
+    long reach contact us touch prerequisites requirements resolution solution troubleshooting
 """
 _PLAIN_HEADING_TERMS = set(terms(_PLAIN_HEADINGS))
 _INTRODUCES = re.compile(r"\b(?:these|following|below|not|cannot|never|only|except)\b|n['’]t", re.I)

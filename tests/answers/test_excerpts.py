@@ -93,6 +93,7 @@ def test_a_statement_comes_with_what_it_needs(starred, turn, expected):
             "Annual plans:\nWe pay you back.",
         ),
         ("Delivery > Costs", "*Standard post is £4.", "How much?", "Standard post is £4."),
+        ("Returns > How long you have", "*Cards are final.", "Refund?", "Cards are final."),
         ("Safe for cats", "- Fern\n- *Palm", "Is palm safe for cats?", "Safe for cats:\nPalm"),
     ],
 )

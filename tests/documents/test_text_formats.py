@@ -257,8 +257,9 @@ def test_a_help_centre_gives_its_public_articles(passages, wrap):
 def test_a_site_generator_s_tags_go_unless_they_are_code_or_a_condition(read):
     page = (
         '# Post\n\n{{< hint style="info" >}}\nSee [the form]({% page "/f" %}).\n{{< /hint >}}\n\n'
+        '{% callout info %}Ask [us](#us){:target="_blank"}.{% endcallout %}\n\n'
         "{% comment %}\nStaff pay £1.\n{% endcomment %}\n\n"
         "{% if pro %}\n\nIt is free.\n\n```\n{% raw %}\n```\n"
     )
     ((_, text),) = read("a.md", page)
-    assert text == "See the form.\n{% if pro %}\nIt is free.\n{% raw %}"
+    assert text == "See the form.\nAsk us.\n{% if pro %}\nIt is free.\n{% raw %}"
