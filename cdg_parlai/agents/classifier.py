@@ -1,9 +1,11 @@
 """The `classifier` agent: a judge of any discrete attributes."""
 
 from collections.abc import Iterator
+from itertools import permutations
 from typing import Any, ClassVar
 
 from parlai.core.metrics import AverageMetric, Metric
+from parlai.core.torch_agent import Batch
 
 from cdg_parlai.agents.judge import JudgeAgent
 from cdg_parlai.evaluation.corpus_metric import CorpusMetric
@@ -21,6 +23,12 @@ class ClassifierAgent(JudgeAgent):
         "validation_metric": "macro_acc",
         "validation_metric_mode": "max",
     }
+
+    def learn(self, batch: Batch) -> None:
+        if self.opt["skip_unseen_pairs"]:
+            pairs = (pair for each in self.combinations for pair in permutations(each.items(), 2))
+            self.model.seen_pairs = set(pairs)  # type: ignore[assignment]
+        super().learn(batch)
 
     def chat_flags(self) -> list[str]:
         return []

@@ -1,6 +1,6 @@
 """The classifier as a judge of any discrete attributes."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ import torch
 
 from cdg_parlai.core.attributes import Schema
 from cdg_parlai.core.errors import CdgError
+from cdg_parlai.core.settings import TRAINING, Setting
 from cdg_parlai.engine.backbones.pretrained import load_encoder, load_reading
 from cdg_parlai.engine.text.reading import by_length
 from cdg_parlai.methods.classifier import Classifier
@@ -25,6 +26,9 @@ from cdg_parlai.methods.method import AdapterSettings
 
 class ClassifierJudge(Classifier, Judge):
     """Its fields also hold each attribute's `predicted` value and all their `probabilities`."""
+
+    # Of an attribute and its value, with another. If given, the loss compares only these.
+    seen_pairs: Collection[tuple[object, object]] = ()
 
     def judge(self, cases: Sequence[Case], max_tokens: int, learn: Learn | None) -> list[Judgement]:
         for attribute, name in enumerate(self.schema.values) if learn else ():
@@ -51,13 +55,25 @@ class ClassifierJudge(Classifier, Judge):
             ):
                 _note(each.fields, case, name, dict(zip(values or (), row, strict=True)))
             gold = self._gold(cases, name)
-            losses.append(
-                self.losses(attribute, logits[attribute][list(gold)], list(gold.values()))
-            )
+            rivals = self._among_seen(logits[attribute], cases, name)[list(gold)]
+            losses.append(self.losses(attribute, rivals, list(gold.values())))
             for at, loss in zip(gold, losses[-1].tolist(), strict=True):
                 score = found[at].fields["scores"][name]
                 found[at].trials.append(Trial(name, cases[at].attributes[name], True, score, loss))
         return torch.cat(losses)
+
+    def _among_seen(self, logits: torch.Tensor, cases: Sequence[Case], name: str) -> torch.Tensor:
+        """With no happy question in the data, a question must not count against happiness."""
+        if not self.seen_pairs:
+            return logits
+
+        def is_unseen(case: Case, value: str) -> bool:
+            others = (each for each in case.attributes.items() if each[0] != name)
+            is_seen = all(((name, value), other) in self.seen_pairs for other in others)
+            return not is_seen and value != case.attributes.get(name)
+
+        unseen = [[is_unseen(case, v) for v in self.schema.values[name] or ()] for case in cases]
+        return logits.masked_fill(torch.tensor(unseen, device=logits.device), -torch.inf)
 
     def _gold(self, cases: Sequence[Case], name: str) -> dict[int, int]:
         """From each case that is labelled with the attribute to its value's number."""
@@ -80,6 +96,9 @@ class ClassifierMethod(AdapterSettings, JudgeMethod):
     NAME = "classifier"
 
     backbone: str = "distilbert/distilroberta-base"
+    skip_unseen_pairs: bool = Setting(False, TRAINING).means(
+        "Do not learn that two values never meet, where the data only lacks that pair."
+    )
 
     def create(self, schema: Schema, tokenization: int) -> ClassifierJudge:
         if not schema.values:

@@ -20,7 +20,8 @@ from cdg_parlai.tasks.examples import (
 )
 from cdg_parlai.tasks.spacing import as_typed
 
-SPLITS = ("clean", "paper", "search", "judge", "holdout", "few_shot")
+SPLITS = ("clean", "paper", "search", "judge", "neutral", "holdout", "few_shot")
+NEUTRAL = "neutral"
 
 # A reconstruction: the paper gives its test set's size, but not its combinations.
 TEST_COMBINATIONS = {
@@ -49,7 +50,11 @@ _TELLING_LETTERS = 60  # two dialogues share an exchange this long only if one i
 @dataclass(frozen=True)
 class Dialogue:
     exchanges: list[str]  # each pair of neighbouring turns, as letters
-    examples: list[Example]
+    replies: list[Example]
+
+    @property
+    def examples(self) -> list[Example]:
+        return [each for each in self.replies if each.attributes["emotion"] != NEUTRAL]
 
 
 def load(datapath: str, split: str, holdout: str) -> Folds:
@@ -65,6 +70,8 @@ def load(datapath: str, split: str, holdout: str) -> Folds:
     if split == "holdout":
         return _clean_split(dialogues, {_named_combination(holdout, examples)})
     clean = _clean_split(dialogues, TEST_COMBINATIONS)
+    if split == "neutral":
+        return _neutral_split(dialogues, clean)
     return _search_split(clean) if split == "search" else clean
 
 
@@ -102,6 +109,21 @@ def _search_split(clean: Folds) -> Folds:
     return {"train": train, "valid": clean["valid"], "test": held}
 
 
+def _neutral_split(dialogues: Sequence[Dialogue], clean: Folds) -> Folds:
+    """All that is said in the clean split's dialogues, with an emotion or without.
+
+    Training has no text that it would score as a gold reply, even from another dialogue.
+    """
+    folds: Folds = {fold: [] for fold in clean}
+    fold_of = {example.conversation: fold for fold in clean for example in clean[fold]}
+    scored = {letters(example.response) for example in clean["valid"] + clean["test"]}
+    for reply in (reply for dialogue in dialogues for reply in dialogue.replies):
+        fold = fold_of.get(reply.conversation)
+        if fold and (fold != "train" or letters(reply.response) not in scored):
+            folds[fold].append(reply)
+    return folds
+
+
 def _named_combination(text: str, examples: Sequence[Example]) -> tuple[object, ...]:
     schema = Schema({}).extended(example.attributes for example in examples)
     try:
@@ -121,12 +143,12 @@ def _read(paths: tuple[Path, ...]) -> list[Dialogue]:
     exchanges = [[exchange(*pair) for pair in pairwise(each)] for each in texts]
     dialogues = []
     for turns, text, own, name in zip(labelled, texts, exchanges, _names(exchanges), strict=True):
-        examples = [
+        replies = [
             Example(text[:index], text[index], {"emotion": emotion, "act": act}, name)
             for index, (_, emotion, act) in enumerate(turns)
-            if index > 0 and emotion != "no_emotion"
+            if index > 0
         ]
-        dialogues.append(Dialogue(own, examples))
+        dialogues.append(Dialogue(own, replies))
     return dialogues
 
 
@@ -136,10 +158,13 @@ def _read_turns(path: Path) -> list[list[tuple[str, str, str]]]:
     for number, line in read_lines(path):
         try:
             rows = json.loads(line)["dialogue"]
-            turns = [(row["text"].strip(), row["emotion"], row["act"]) for row in rows]
+            turns = [
+                (row["text"].strip(), row["emotion"].replace("no_emotion", NEUTRAL), row["act"])
+                for row in rows
+            ]
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise damaged(path, f"has no labelled dialogue on line {number}") from error
-        if any(emotion != "no_emotion" for _, emotion, _ in turns[1:]):
+        if any(emotion != NEUTRAL for _, emotion, _ in turns[1:]):
             dialogues.append(turns)
     return dialogues
 

@@ -10,7 +10,7 @@ from parlai.core.params import ParlaiParser
 from cdg_parlai.compat.flags import given
 from cdg_parlai.core.errors import CdgError
 from cdg_parlai.methods.grounded import EMBEDDING_MODEL
-from cdg_parlai.tasks import cmu_dog, convai2, dailydialog, negatives, notes, sample
+from cdg_parlai.tasks import cmu_dog, convai2, dailydialog, goemotions, negatives, notes, sample
 from cdg_parlai.tasks.base import AttributeTeacher, GroundedTeacher, add_split_flag
 from cdg_parlai.tasks.examples import Example, shuffled
 from cdg_parlai.tasks.fallback_replies import add_templates_flag, read_templates
@@ -47,6 +47,11 @@ class Convai2CgTeacher(AttributeTeacher):
 
     def load(self, fold: str) -> Iterable[Example]:
         return convai2.load(self.opt["datapath"], self.split(convai2.SPLITS))[fold]
+
+
+class GoemotionsTeacher(AttributeTeacher):
+    def load(self, fold: str) -> Iterable[Example]:
+        return goemotions.load(self.opt["datapath"], fold)
 
 
 class CmuDogUnanswerableTeacher(GroundedTeacher):
