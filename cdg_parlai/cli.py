@@ -7,6 +7,7 @@ from importlib import import_module
 _SCRIPTS = {
     "report": ("cdg_parlai.reporting.command", "Report"),
     "calibrate": ("cdg_parlai.evaluation.calibrate", "Calibrate"),
+    "check": ("cdg_parlai.serving.check", "Check"),
     "crowd": ("cdg_parlai.crowdsourcing.command", "Crowd"),
     "serve": ("cdg_parlai.serving.command", "Serve"),
 }

@@ -5,16 +5,18 @@ import threading
 import time
 from contextlib import contextmanager
 
-import uvicorn
-
-from cdg_parlai.serving.app import create_app
+from cdg_parlai.serving.app import create_server
+from cdg_parlai.serving.service import Service
+from cdg_parlai.serving.site import Site
+from cdg_parlai.serving.turn_log import TurnLog
 
 
 @contextmanager
-def serve(replier, api_key=None):
-    app = create_app(replier, "tiny", api_key)
-    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none"))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+def serve(replier, api_key=None, port=0, name="tiny", **flags):
+    site = Site(**flags)
+    log = TurnLog(site.log, site.log_days) if site.log else None
+    server = create_server(Service(replier, site, log), name, api_key)
+    with socket.create_server(("127.0.0.1", port)) as listener:
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()
         try:

@@ -4,13 +4,15 @@ import json
 import shutil
 
 import pytest
+import requests
 import transformers
 from parlai.core.agents import create_agent
 from tokenizers import AddedToken
 
 from cdg_parlai import CdgError
 from cdg_parlai.engine.backbones.causal import load_vocabulary, natural_turn_format
-from tests.agents import read
+from tests.agents import as_model, read
+from tests.serving import serve
 from tests.tiny import GLAD
 
 INSTRUCT = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -112,6 +114,24 @@ def test_a_model_keeps_its_format_and_its_system_message(train, train_fallback, 
         assert agent.vocabulary.decode(tokens) == expected
     plain = load(train(turn_format="speakers", **flags))
     assert plain.vocabulary.decode(read(plain, "Hi").history) == "A: Hi\n"
+
+
+def test_a_request_s_system_message_is_read_as_the_flag_s_is(train, train_fallback, load, instruct):
+    chat = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Who sails?"}]
+    for run, knowledge in ((train, None), (train_fallback, "Ada sails.")):
+        file = run(backbone=instruct())
+        told, plain = (
+            as_model(load(file, **flags)).reply("Who sails?", knowledge=knowledge)
+            for flags in ({"system_message": "Be brief."}, {})
+        )
+        with serve(load(file).replier) as url:
+            bodies = ({"messages": each, "knowledge": knowledge} for each in (chat, chat[1:]))
+            got = [requests.post(f"{url}/v1/chat/completions", json=each).json() for each in bodies]
+        assert (told.text, told.answerable_prob) != (plain.text, plain.answerable_prob)
+        for body, expected in zip(got, (told, plain), strict=True):
+            assert body["choices"][0]["message"]["content"] == expected.text
+            assert body.get("answerable_prob") == pytest.approx(expected.answerable_prob)
+            assert "notices" not in body
 
 
 @pytest.mark.parametrize("name", ["dcg", "pretrained", "cocon", "fallback", "fallback_e2e"])

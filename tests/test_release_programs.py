@@ -146,7 +146,8 @@ def test_the_openai_client_gets_a_question(run, while_serving):
 
 
 def test_today_s_docs_show_no_program_that_is_not_run_here():
-    pages = "\n".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+    docs = set(ROOT.glob("docs/*.md")) - {ROOT / "docs" / "website.md"}  # it has its own test
+    pages = "\n".join(page.read_text() for page in [ROOT / "README.md", *sorted(docs)])
     shown = re.findall(
         r"^ *(?:env \S+ )?((?:cdg-)?parlai [a-z].*)", pages.replace("\\\n", ""), re.M
     )

@@ -2,8 +2,6 @@
 
 import gc
 import socket
-import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,7 +11,7 @@ import pytest
 import requests
 
 from cdg_parlai import CdgError
-from cdg_parlai.serving import limits
+from cdg_parlai.serving import limits, notices
 from cdg_parlai.serving.command import Serve
 from cdg_parlai.serving.worker import Job
 from cdg_parlai.tasks import sample
@@ -120,7 +118,9 @@ def test_a_fallback_reply_has_its_verdict_and_source(load, fallback_file):
         ({"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}, 400, "be text"),
         ({"messages": HI * (limits.MESSAGES + 1)}, 400, "at most 1000"),
         ({"n": 2}, 400, "n: "),
-        ({"stop": ["."]}, 400, "stop is not supported"),
+        ({"tool_choice": "required"}, 400, "calls no tool"),
+        ({"tool_choice": {"type": "function", "function": {"name": "f"}}}, 400, "calls no tool"),
+        ({"logprobs": True}, 400, "logprobs is not supported"),
         ({"user": "x" * limits.BODY_BYTES}, 413, "1,000,000 bytes"),
     ],
 )
@@ -142,6 +142,7 @@ def test_a_foreign_page_cannot_use_the_open_server(url):
 def test_a_key_is_checked_when_it_is_set(load):
     with serve(load().replier, api_key="sesame") as url:
         assert text(ask(url, key="sesame"))
+        assert requests.get(f"{url}/v1/models", headers={"Authorization": "bearer sesame"}).ok
         with pytest.raises(openai.AuthenticationError):
             ask(url, key="guess")
 
@@ -209,16 +210,73 @@ def test_the_command_refuses_an_open_host_and_a_busy_port(model_file, monkeypatc
         Serve.main(model_file=model_file, port=busy.getsockname()[1])
 
 
-def test_the_real_command_serves_on_loopback_and_keeps_its_key_quiet(model_file):
-    command = [Path(sys.executable).with_name("cdg-parlai"), "serve", "-mf", model_file]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    with subprocess.Popen([*command, "--port=0", "--api-key", "sesame"], **pipes) as server:
-        try:
-            said = ""
-            while "Chat at" not in said and (line := server.stdout.readline()):
-                said += line
-            assert said.split()[-1].startswith("http://127.0.0.1:")
-            assert text(ask(said.split()[-1].rstrip("/"), key="sesame"))
-            assert "sesame" not in said
-        finally:
-            server.terminate()
+def test_a_stop_ends_a_reply_and_no_part_of_it_is_streamed(url):
+    whole = text(ask(url))
+    stop = whole[len(whole) // 2 :][:7]
+    expected = whole[: whole.index(stop)]
+    stopped, chunks = ask(url, stop=stop), ask(url, stop=["never said", stop], stream=True)
+    assert (text(stopped), stopped.choices[0].finish_reason) == (expected, "stop")
+    assert "".join(chunk.choices[0].delta.content or "" for chunk in chunks) == expected
+
+
+def test_a_seed_repeats_its_sample_whoever_else_is_asking(url):
+    seeds = [1, 2, 3] * 3
+    with ThreadPoolExecutor(len(seeds)) as pool:
+        texts = list(pool.map(lambda seed: text(ask(url, temperature=1.5, seed=seed)), seeds))
+    assert texts == texts[:3] * 3
+    assert len(set(texts)) == 3
+
+
+def test_what_common_clients_send_gets_the_usual_reply(url):
+    tool = {"type": "function", "function": {"name": "search", "parameters": {}}}
+    usual = ask(url)
+    assert text(ask(url, tools=[tool], tool_choice="auto", top_p=0, stop=[])) == text(usual)
+    chats = (
+        [*HI, {"role": "assistant"} | said, *HI]
+        for said in (
+            {"content": "No."},
+            {"content": [{"type": "refusal", "refusal": "No."}]},
+            {"content": None, "refusal": "No."},
+        )
+    )
+    assert len({text(ask(url, chat)) for chat in chats}) == 1
+    told = ask(url, [{"role": "system", "content": "Be kind."}, *HI])
+    assert (text(told), told.notices) == (text(usual), [notices.SYSTEM_IGNORED])
+    assert "notices" not in usual.model_extra
+
+
+def test_langchain_gets_text_with_tools_bound_and_can_stream(url):
+    from langchain_openai import ChatOpenAI
+
+    def search(query: str) -> str:
+        """Searches."""
+
+    chat = ChatOpenAI(base_url=f"{url}/v1", api_key="unused", model="tiny", max_retries=0)
+    expected = text(ask(url))
+    assert chat.bind_tools([search]).invoke("Hi!").content == expected
+    assert "".join(chunk.content for chunk in chat.stream("Hi!")) == expected
+
+
+def test_max_tokens_limits_a_quote_and_the_model_s_own_limit_does_not(load, fallback_file):
+    agent = load(fallback_file, quote=True, answerable_threshold=0.0, label_truncate=2)
+    with serve(agent.replier) as url:
+        asked = [{"role": "user", "content": "Who sails?"}]
+        extra = {"knowledge": "Ada sails home on Monday."}
+        whole, cut = ask(url, asked, extra=extra), ask(url, asked, extra=extra, max_tokens=3)
+    assert (text(whole), whole.choices[0].finish_reason) == (extra["knowledge"], "stop")
+    assert text(cut) == agent.vocabulary.decode(agent.vocabulary.encode(text(whole))[:3]).strip()
+    assert cut.choices[0].finish_reason == "length"
+
+
+def test_a_huge_message_is_read_in_part_and_never_on_the_event_loop(url, agent, monkeypatch):
+    encode, calls = agent.vocabulary.encode, []
+
+    def noted(text):
+        calls.append((threading.current_thread().name, len(text)))
+        return encode(text)
+
+    monkeypatch.setattr(agent.vocabulary, "encode", noted)
+    reply = ask(url, [{"role": "user", "content": "word " * 190_000}])
+    assert reply.notices == [notices.TURN_CUT]
+    assert reply.usage.prompt_tokens == agent.settings.text_truncate
+    assert all(thread.startswith(("model", "asyncio")) and size < 20_000 for thread, size in calls)

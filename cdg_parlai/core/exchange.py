@@ -63,6 +63,8 @@ class Reply:
     answerable_prob: float | None = None
     source: dict[str, Any] | None = None  # the fields of a Passage, and the answer's spans
     related: tuple[dict[str, str], ...] = ()  # the nearest articles, when it was unsure
+    pinned: bool = False  # the text is the owner's own
+    hand_off: str | None = None  # why a person should take over: "refusal", "person" or "topic"
     evidence: tuple[Evidence, ...] = field(default=(), repr=False, compare=False)
     candidates: tuple[Candidate, ...] = field(default=(), repr=False, compare=False)
 
@@ -71,7 +73,8 @@ class Reply:
         """The fields that go out beside the text."""
         names = () if self.answerable is None else ("answerable", "answerable_prob", "source")
         fields = {name: getattr(self, name) for name in names}
-        return fields | ({"related": list(self.related)} if self.related else {})
+        rarer = {"related": list(self.related), "pinned": self.pinned, "hand_off": self.hand_off}
+        return fields | {name: value for name, value in rarer.items() if value}
 
 
 class Replier(Protocol):

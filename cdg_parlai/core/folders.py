@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 _HIDDEN = (".", "~$", "__MACOSX")  # the second is Office's lock on an open file
 
+Stamp = tuple[int, ...]
+
 
 class Entry(NamedTuple):
     path: Path
@@ -32,3 +34,12 @@ def walk(folder: Path) -> Iterator[Entry]:
             seen.add(real)
         except (OSError, RuntimeError) as error:  # the second is a loop of links
             yield Entry(path, f"cannot be opened ({error})")
+
+
+def stamp(file: Path) -> Stamp | None:
+    """It changes whenever the file does. None if there is no such file."""
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

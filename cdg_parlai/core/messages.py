@@ -1,12 +1,14 @@
 """Chats in the common `messages` form, as turns that alternate."""
 
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from cdg_parlai.core.errors import CdgError
 
 _SPEAKERS = ("user", "assistant")
-_UNSPOKEN = ("system", "developer", "tool", "function")
+_SYSTEM = ("system", "developer")
+_UNSPOKEN = (*_SYSTEM, "tool", "function")
 
 
 class Spoken(NamedTuple):
@@ -25,11 +27,22 @@ def read_messages(messages: Any) -> list[Spoken]:
         role = str(message.get("role")).lower()
         if role not in _SPEAKERS + _UNSPOKEN:
             raise CdgError(f'message {number} should have the "role" user, assistant or system')
-        if role in _SPEAKERS and (text := _text(number, message.get("content"))):
+        content = message.get("content") or message.get("refusal")
+        if role in _SPEAKERS and (text := _text(number, content)):
             is_learnt = message.get("weight") not in (0, "0")
             spoken.append(Spoken(role, text, message.get("attributes"), is_learnt))
     runs = (list(run) for _, run in groupby(spoken, key=lambda each: each.role))
     return list(map(_as_one_turn, runs))
+
+
+def system_text(messages: Sequence[Mapping[str, Any]]) -> str:
+    """All that the system says, in messages that `read_messages` has accepted."""
+    said = (
+        _text(number, message.get("content"))
+        for number, message in enumerate(messages, start=1)
+        if message["role"].lower() in _SYSTEM
+    )
+    return " ".join(filter(None, said))
 
 
 def _as_one_turn(run: list[Spoken]) -> Spoken:
@@ -39,7 +52,7 @@ def _as_one_turn(run: list[Spoken]) -> Spoken:
 
 def _text(number: int, content: Any) -> str:
     parts = content if isinstance(content, list) else [content or ""]
-    texts = [part.get("text") if isinstance(part, dict) else part for part in parts]
+    texts = [p.get("text", p.get("refusal")) if isinstance(p, dict) else p for p in parts]
     if not all(isinstance(text, str) for text in texts):
         raise CdgError(f'the "content" of message {number} should be text')
     return " ".join(" ".join(map(str, texts)).split())

@@ -1,6 +1,8 @@
 """Fallback's settings, and those that it shares with any model that gives a verdict first."""
 
+import os
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TypeVar
 
 from cdg_parlai.core.errors import CdgError
@@ -91,6 +93,19 @@ class FallbackMethod(VerdictMethod):
     entailment_model: str = Setting(ENTAILMENT_MODEL, SETUP).means(
         "It checks generated wording: a Hugging Face name or a folder."
     )
+    contact: str = Setting("", SETUP).means(
+        "How to reach a person, as a sentence. It closes each refusal and hand-off."
+    )
+    pins: str | None = Setting(None, SETUP).means(
+        "A CSV of pinned answers and hand-off topics. For the documents NAME it is NAME.pins.csv."
+    )
+
+    @property
+    def pins_file(self) -> Path | None:
+        if not self.knowledge_file:
+            return Path(self.pins).expanduser() if self.pins else None
+        documents = Path(os.path.normpath(Path(self.knowledge_file).expanduser().absolute()))
+        return Path(self.pins or f"{documents}.pins.csv").expanduser()
 
     def resolved(self, is_training: bool) -> "FallbackMethod":
         if self.style_model and is_training:

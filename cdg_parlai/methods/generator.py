@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
@@ -9,7 +10,7 @@ from torch import Tensor
 
 from cdg_parlai.core.attributes import Attributes, Schema
 from cdg_parlai.core.errors import CdgError
-from cdg_parlai.core.settings import INPUT, MACHINE, SETUP, WEIGHTS, Setting, at_least
+from cdg_parlai.core.settings import INPUT, MACHINE, WEIGHTS, Setting, at_least
 from cdg_parlai.engine.backbones.adapter import Adapter
 from cdg_parlai.engine.backbones.backbone import Backbone, Stepper
 from cdg_parlai.engine.backbones.causal import load_backbone, load_vocabulary, natural_turn_format
@@ -17,10 +18,11 @@ from cdg_parlai.engine.backbones.products import HAS_ONEDNN
 from cdg_parlai.engine.backbones.transformer import Transformer
 from cdg_parlai.engine.decoding.decoder import DecodingSettings
 from cdg_parlai.engine.likelihood import SpanScore
-from cdg_parlai.engine.text.vocabulary import Vocabulary
+from cdg_parlai.engine.text.vocabulary import ChatVocabulary, Vocabulary
 from cdg_parlai.methods.method import Method, Model
 
 _Method = TypeVar("_Method", bound="GeneratorMethod")
+_Generator = TypeVar("_Generator", bound="Generator")
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ class GeneratorMethod(DecodingSettings, Method):
         "Write turns as A: and B: lines, end each with the end token, or use the backbone's chat "
         "template. auto is eos for DialoGPT, chat for an instruct model, and else speakers."
     )
-    system_message: str = Setting("", SETUP, kept=True, needs={"turn_format": "chat"}).means(
+    system_message: str = Setting("", INPUT, kept=True, needs={"turn_format": "chat"}).means(
         "In the chat format, it replaces the template's own."
     )
     text_truncate: int = Setting(400, INPUT, kept=True, within=at_least(1)).means(
@@ -129,6 +131,17 @@ class GeneratorMethod(DecodingSettings, Method):
 
     @abstractmethod
     def build(self, parts: Parts) -> Generator: ...
+
+    def instructed(self, model: _Generator) -> _Generator:
+        """The model under this call's system message. A copy shares all its weights."""
+        own = model.vocabulary
+        if not isinstance(own, ChatVocabulary) or self.system_message in ("", own.system_message):
+            return model
+        other = copy(model)
+        other.vocabulary = own.instructed(self.system_message)
+        if (size := len(other.vocabulary.start)) > (most := model.backbone.window // 4):
+            raise CdgError(f"the system message takes {size} tokens, and this model allows {most}")
+        return other
 
     def reply_room(self, model: Any) -> int:
         """A quarter of the window, so that a large --truncate leaves room for the history."""

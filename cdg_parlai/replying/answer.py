@@ -14,6 +14,7 @@ from cdg_parlai.engine.decoding.selection import Sampling
 from cdg_parlai.methods.fallback import ANS, StartUnder
 from cdg_parlai.methods.fallback_method import VerdictMethod
 from cdg_parlai.replying.grounding import Grounder, Retriever, cited
+from cdg_parlai.replying.hand_off import with_contact
 
 
 class Reading(NamedTuple):
@@ -24,6 +25,14 @@ class Reading(NamedTuple):
     spans: Sequence[tuple[Span, ...]] = ()  # where in each passage, if the reader can tell
 
 
+class Early(NamedTuple):
+    """A reply that needs no search. One that is not sure gives way to an answer from one."""
+
+    reply: Reply | None = None
+    is_sure: bool = False
+
+
+Preempt = Callable[[Request, Any], Early]
 Search = Callable[[Request, Any], list[Evidence] | None]  # in a request's own knowledge
 Read = Callable[[Sequence[Request], VerdictMethod], Reading]
 Prefer = Callable[[Evidence], float]
@@ -50,12 +59,27 @@ def by_probability(evidence: Evidence) -> float:
 class Answerer(Grounder):
     """search: without one, or where it gives None, a request's own knowledge is one passage."""
 
+    preempt: Preempt | None = None  # may reply before any search
     search: Search | None = None
     read: Read
     prefer: Prefer = by_probability  # among passages that have been read
     decide: Decide = by_control_token
     word: Word
     checks: Sequence[Check] = ()  # each may rewrite any reply
+
+    def reply(self, requests: Sequence[Request], settings: Any = None) -> list[Reply]:
+        settings = settings or self.settings
+        if not self.preempt:
+            return super().reply(requests, settings)
+        with torch.no_grad():
+            early = [self.preempt(request, settings) for request in requests]
+        left = [request for request, each in zip(requests, early, strict=True) if not each.is_sure]
+        searched, replies = iter(super().reply(left, settings)), []
+        for reply, is_sure in early:
+            found = reply if reply and is_sure else next(searched)
+            replies.append(found if found.answerable else reply or found)
+        said = (replace(each, text="") if settings.verdict_only else each for each in replies)
+        return [with_contact(each, settings.contact.strip()) for each in said]
 
     def prepare(self, requests: Sequence[Request], settings: Any) -> list[Request]:
         prepared = super().prepare(requests, settings)

@@ -2,17 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from cdg_parlai.core.attributes import Schema
+from cdg_parlai.core.errors import CdgError
 from cdg_parlai.core.evidence import Evidence
 from cdg_parlai.core.exchange import Request
 from cdg_parlai.engine.text.vocabulary import MAX_CHARACTERS_PER_TOKEN
 from cdg_parlai.methods.fallback_method import FallbackMethod, VerdictMethod
-from cdg_parlai.replying.answer import Reading
+from cdg_parlai.replying.answer import Read, Reading
 from cdg_parlai.replying.close_reading import CloseReading, by_odds_and_search
 from cdg_parlai.replying.control_tokens import ControlTokens
+from cdg_parlai.replying.pinning import Pinning
+from cdg_parlai.replying.pins import PinSheet
 from cdg_parlai.replying.quoting import Quoting, Reword
+from cdg_parlai.retrieval.likeness import by_words
 from cdg_parlai.retrieval.searcher import Searcher
 
 
@@ -47,6 +52,17 @@ def stages(tokens: ControlTokens, searcher: Searcher, settings: FallbackMethod) 
     if settings.wording_model:
         found["schema"] = Schema({}, is_open=True)
     return found
+
+
+def pinning(searcher: Searcher, read: Read, settings: FallbackMethod) -> Pinning:
+    """read: the answerer's own stage, which also judges whether a pin answers."""
+    if (file := settings.pins_file) and settings.knowledge_file:
+        documents = Path(settings.knowledge_file).expanduser().resolve()
+        if file.resolve().is_relative_to(documents):
+            raise CdgError(f"--pins {file} would be read as a document; keep it beside them")
+    if file and settings.pins and (file.suffix.lower() != ".csv" or not file.is_file()):
+        raise CdgError(f'--pins {file} should be a .csv file that begins "question,answer"')
+    return Pinning(PinSheet(file) if file else None, lambda: searcher.embed or by_words, read)
 
 
 def _with_rewording(quoting: Quoting, own: Reword, settings: FallbackMethod) -> Quoting:

@@ -19,12 +19,13 @@ class ControlTokens:
 
     def read(self, requests: Sequence[Request], settings: VerdictMethod) -> Reading:
         turns, start = self._turns(requests, settings), None
+        model = settings.instructed(self.model)
         if settings.verdict_only:
             sizes = [len(turn.knowledge) + len(turn.history) for turn in turns]
             runs = pack(sizes, settings.tokens_per_pass)
-            predicted = [each for run in runs for each in self.model.answerable(turns[run])]
+            predicted = [each for run in runs for each in model.answerable(turns[run])]
         else:
-            predicted, start = self.model.start(turns)
+            predicted, start = model.start(turns)
         overruled = (
             without_reading(request, bool(turn.knowledge), settings)
             for request, turn in zip(requests, turns, strict=True)
@@ -43,7 +44,8 @@ class ControlTokens:
         replies = [Reply(set_text(request, verdict, settings)) for request, verdict in pairs]
         unset = [at for at, reply in enumerate(replies) if not reply.text]
         if unset:
-            start = reading.start or self.model.start(self._turns(requests, settings))[1]
+            model = settings.instructed(self.model)
+            start = reading.start or model.start(self._turns(requests, settings))[1]
             stepper = start({at: ANS if verdicts[at] else UNANS for at in unset})
             written = self.write(stepper, [requests[at] for at in unset], settings)
             for at, candidates in zip(unset, written, strict=True):

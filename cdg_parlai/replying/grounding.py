@@ -58,7 +58,8 @@ class EndToEndSpeaker(Grounder):
     model: EndToEnd
 
     def _reply(self, requests: Sequence[Request], settings: GroundedMethod) -> list[Reply]:
-        stepper = self.model.start([self.turn(each, settings) for each in requests])
+        turns = [self.turn(each, settings) for each in requests]
+        stepper = settings.instructed(self.model).start(turns)
         replies = [
             Reply(each[0].text, not sounds_like_fallback(each[0].text), candidates=each)
             for each in self.write(stepper, requests, settings)

@@ -1,5 +1,6 @@
 """Putting a model's stages together."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from cdg_parlai.methods.fallback import Controlled
 from cdg_parlai.methods.fallback_method import FallbackMethod
 from cdg_parlai.methods.generator import Generator, GeneratorMethod
 from cdg_parlai.methods.grounded import GroundedMethod
-from cdg_parlai.replying.answer import Answerer
+from cdg_parlai.replying.answer import Answerer, Preempt, Read
 from cdg_parlai.replying.control_tokens import ControlTokens
 from cdg_parlai.replying.grounding import EndToEndSpeaker, Retriever
 from cdg_parlai.replying.speaker import Speaker
@@ -52,6 +53,8 @@ def assemble(model: Generator, settings: GeneratorMethod, is_training: bool = Fa
             from cdg_parlai.replying.assembly import stages
 
             parts |= stages(tokens, _searcher(settings), settings)
+        if settings.pins_file or settings.contact:
+            parts["preempt"] = _pinning(settings, parts["read"])
         if settings.style_model:
             style = Style.load(settings.style_model, model, settings)
             parts |= {"checks": [style], "schema": style.steerer.schema}
@@ -59,7 +62,15 @@ def assemble(model: Generator, settings: GeneratorMethod, is_training: bool = Fa
 
 
 def open_library(name: str, settings: GroundedMethod) -> Retriever:
-    return _searcher(settings).open("--knowledge-file", name)
+    from cdg_parlai.retrieval.live import LiveLibrary
+
+    return LiveLibrary(name, partial(_searcher(settings).open, "--knowledge-file", name))
+
+
+def _pinning(settings: FallbackMethod, read: Read) -> Preempt:
+    from cdg_parlai.replying.assembly import pinning
+
+    return pinning(_searcher(settings), read, settings)
 
 
 def _searcher(settings: GroundedMethod) -> Any:

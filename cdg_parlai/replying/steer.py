@@ -25,6 +25,7 @@ class Steerer(Speaker):
         return steered_turn(self.model.vocabulary, request, settings.text_truncate)
 
     def _reply(self, requests: Sequence[Request], settings: SteeringMethod) -> list[Reply]:
-        stepper = settings.start(self.model, [self.turn(each, settings) for each in requests])
+        turns = [self.turn(each, settings) for each in requests]
+        stepper = settings.start(settings.instructed(self.model), turns)
         ranked = self.choose(requests, self.write(stepper, requests, settings))
         return [Reply(each[0].text, candidates=each) for each in ranked]

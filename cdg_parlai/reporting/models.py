@@ -54,7 +54,10 @@ class Model:
         keys = ["seed", *own.names(Role.INPUT, Role.REPLY)] if own else _STOCK_DECODING
         self.decoding = {flag(key): settings[key] for key in keys if key in settings}
         self.decoding["--dtype"] = str(own.precision if own else "").removeprefix("torch.")
-        self.files = digest(_named_files(settings))
+        files, pins = _named_files(settings), getattr(own, "pins_file", None)
+        self.files = digest(
+            files | {"pins": [file_digest(pins)]} if pins and pins.exists() else files
+        )
         shaping = {k: v for k, v in settings.items() if not _PLACES.fullmatch(k)}
         self.identity = digest([shaping, self.decoding, self.files])
 

@@ -5,18 +5,20 @@ import socket
 from contextlib import suppress
 from pathlib import Path
 
-import uvicorn
 from parlai.core.agents import create_agent
 from parlai.core.params import ParlaiParser
 from parlai.core.script import ParlaiScript
 
+from cdg_parlai.agents.flags import add_flags
 from cdg_parlai.agents.generator import GeneratorAgent
 from cdg_parlai.compat.models import check_model_file
 from cdg_parlai.core.errors import CdgError
 from cdg_parlai.core.settings import check_range
-from cdg_parlai.serving.app import create_app, is_loopback
-
-_SHUTDOWN_SECONDS = 5
+from cdg_parlai.serving.access import is_loopback
+from cdg_parlai.serving.app import create_server
+from cdg_parlai.serving.service import Service
+from cdg_parlai.serving.site import Site
+from cdg_parlai.serving.turn_log import TurnLog
 
 
 class Serve(ParlaiScript):
@@ -29,6 +31,7 @@ class Serve(ParlaiScript):
         add("--host", default="127.0.0.1", help="Beyond loopback it needs an API key.")
         add("--port", type=int, default=8000, help="0 takes any free one.")
         add("--api-key", help="What clients must send. $CDG_API_KEY keeps it out of process lists.")
+        add_flags(parser, Site, "Your website")
         parser.set_defaults(datatype="test", interactive_mode=True)
         return parser
 
@@ -41,19 +44,27 @@ class Serve(ParlaiScript):
         if not (api_key or is_loopback(opt["host"])):
             raise CdgError(f"--host {opt['host']} is open to others; set --api-key or $CDG_API_KEY")
         check_range("port", opt["port"], 0, 65535)
+        (site := Site.of(opt)).check_key(api_key)
         check_model_file(opt["model_file"], opt["datapath"])
         with _listen(opt["host"], opt["port"]) as listener:
+            log = TurnLog(site.log, site.log_days) if site.log else None
             agent = create_agent(opt, requireModelExists=True)
             if not isinstance(agent, GeneratorAgent):
                 raise CdgError(f"{opt['model_file']} should be a dcg or fallback model")
-            app = create_app(agent.replier, _name(Path(opt["model_file"])), api_key)
+            service = Service(agent.replier, site, log)
+            server = create_server(service, _name(Path(opt["model_file"])), api_key)
             host = f"[{opt['host']}]" if ":" in opt["host"] else opt["host"]
-            print(f"Chat at http://{host}:{listener.getsockname()[1]}/", flush=True)
-            config = uvicorn.Config(
-                app, ws="none", log_level="warning", timeout_graceful_shutdown=_SHUTDOWN_SECONDS
-            )
+            _announce(f"http://{host}:{listener.getsockname()[1]}/", site)
             with suppress(KeyboardInterrupt):
-                uvicorn.Server(config).run([listener])
+                server.run([listener])
+
+
+def _announce(address: str, site: Site) -> None:
+    if site.public:
+        print(f'For {", ".join(site.origins)}: <script src="{address}widget.js" async></script>')
+    if site.public or site.log:
+        print(f"The owner's page is at {address}owner")
+    print(f"Chat at {address}", flush=True)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -6,15 +6,13 @@ import uuid
 from collections.abc import AsyncIterator
 from typing import Any
 
-from cdg_parlai.core.exchange import Reply
-from cdg_parlai.engine.text.vocabulary import Vocabulary
 from cdg_parlai.serving.limits import Refusal
-from cdg_parlai.serving.worker import Job
+from cdg_parlai.serving.worker import Job, Result
 
 
 class Completion:
-    def __init__(self, job: Job, model: str, vocabulary: Vocabulary) -> None:
-        self._job, self._vocabulary = job, vocabulary
+    def __init__(self, job: Job, model: str) -> None:
+        self._job = job
         self._head = {
             "id": f"chatcmpl-{uuid.uuid4().hex}",
             "created": int(time.time()),
@@ -22,12 +20,11 @@ class Completion:
         }
 
     async def whole(self) -> dict[str, Any]:
-        *_, reply = [event async for event in self._job.events()]
-        assert isinstance(reply, Reply)
-        message = {"role": "assistant", "content": reply.text}
-        choice = {"index": 0, "message": message, "finish_reason": self._finish_reason}
-        body = {"object": "chat.completion", "choices": [choice], "usage": self._usage(reply)}
-        return self._head | body | reply.verdict
+        result = await self._job.result()
+        message = {"role": "assistant", "content": result.reply.text}
+        choice = {"index": 0, "message": message, "finish_reason": _finish_reason(result)}
+        body = {"object": "chat.completion", "choices": [choice], "usage": _usage(result)}
+        return self._head | body | self._our_fields(result)
 
     async def stream(self, with_usage: bool) -> AsyncIterator[str]:
         try:
@@ -42,23 +39,27 @@ class Completion:
         yield _delta({"role": "assistant", "content": ""})
         sent = 0
         async for event in self._job.events():
-            text = event if isinstance(event, str) else event.text
+            text = event if isinstance(event, str) else event.reply.text
             if text[sent:]:
                 yield _delta({"content": text[sent:]})
                 sent = len(text)
-        assert isinstance(event, Reply)
-        yield _delta({}, self._finish_reason) | event.verdict
+        assert isinstance(event, Result)
+        yield _delta({}, _finish_reason(event)) | self._our_fields(event)
         if with_usage:
-            yield {"choices": [], "usage": self._usage(event)}
+            yield {"choices": [], "usage": _usage(event)}
 
-    @property
-    def _finish_reason(self) -> str:
-        return "length" if self._job.is_cut_short else "stop"
+    def _our_fields(self, result: Result) -> dict[str, Any]:
+        notices = self._job.order.notices
+        return result.reply.verdict | ({"notices": notices} if notices else {})
 
-    def _usage(self, reply: Reply) -> dict[str, int]:
-        texts = "\n".join(self._job.request.history), reply.text
-        asked, said = (len(self._vocabulary.encode(text)) for text in texts)
-        return {"prompt_tokens": asked, "completion_tokens": said, "total_tokens": asked + said}
+
+def _finish_reason(result: Result) -> str:
+    return "length" if result.is_cut_short else "stop"
+
+
+def _usage(result: Result) -> dict[str, int]:
+    read, written = result.tokens
+    return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
 
 
 def _delta(delta: dict[str, str], finish_reason: str | None = None) -> dict[str, Any]:

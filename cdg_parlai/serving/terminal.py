@@ -167,5 +167,7 @@ class ChatWorld(InteractiveWorld):
 
 
 def _describe_verdict(reply: Reply, threshold: float) -> str:
+    if reply.pinned or reply.hand_off in ("person", "topic"):
+        return "    pinned" if reply.pinned else "    handed to a person"
     line = f"    answerable {reply.answerable_prob:.2f}, threshold {threshold:.2f}"
     return f"{line}; from {citation(reply.source)}" if reply.source else line

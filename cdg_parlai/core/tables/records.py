@@ -39,6 +39,10 @@ class NoHeaderError(CdgError):
     """Its catcher knows which columns to ask for."""
 
 
+class NoRowsError(CdgError):
+    """Some tables may be empty."""
+
+
 def read_records(
     flag: str, filename: str, response_names: Sequence[str], keeps_hidden_rows: bool = True
 ) -> list[Record]:
@@ -59,7 +63,7 @@ def read_records(
         rows = read_rows(filename, read_text(flag, filename, "a table"), response_names)
         records = _from_sheets(filename, {"": rows}, response_names)
     if not (found := list(records)):
-        raise CdgError(f"{filename} has no rows below its header")
+        raise NoRowsError(f"{filename} has no rows below its header")
     return found
 
 

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from copy import copy
 from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
-from cdg_parlai.engine.text.chat import ChatTemplate
+from cdg_parlai.core.errors import CdgError
+from cdg_parlai.engine.text.chat import ChatTemplate, Frames
 
 MAX_CHARACTERS_PER_TOKEN = 32  # a text is cut by this first, so that a huge one costs little
 # In revision 1 a digit could lose the space before it, and a turn always ended with a token of
@@ -142,19 +145,34 @@ class ChatVocabulary(Vocabulary):
     Prompts and passages then open the user's first message, and attributes close the last.
     """
 
+    system_frames: Frames | None = None  # some templates have no place for a system message
+
     def __init__(self, tokenizer: Tokenizer, template: ChatTemplate, system_message: str) -> None:
         frames = self._frames = template.frames(tokenizer.backend, bool(system_message))
+        with suppress(CdgError):
+            self.system_frames = template.frames(tokenizer.backend, has_system=True)
         # Some tokenizers do not mark their template's tokens as special, and would read typed ones.
         added = tokenizer.backend.get_added_tokens_decoder()
-        used = chain(*frames.opening, frames.to_reply, frames.to_partner, frames.cue)
+        opening = [*frames.opening, *(self.system_frames or frames).opening]
+        used = chain(*opening, frames.to_reply, frames.to_partner, frames.cue)
         markers = [added[token].content for token in used if token in added]
         tokenizer.backend.add_special_tokens([each for each in markers if each.strip()])
         super().__init__(tokenizer, "chat")
-        system = self.encode(frames.leads.get("system", "") + system_message)
-        before, *after = frames.opening
-        self.start = [*before, *system, *chain(*after)]
+        self._open(frames, system_message)
         self.cue, self.end = frames.cue, frames.to_partner[0]
         self.padding = self.pause = self._line_break[-1]
+
+    def instructed(self, system_message: str) -> "ChatVocabulary":
+        """A copy whose chats open with another system message."""
+        if not self.system_frames:
+            raise CdgError("this model's chat template takes no system message")
+        (other := copy(self))._open(self.system_frames, system_message)
+        return other
+
+    def _open(self, frames: Frames, system_message: str) -> None:
+        system = self.encode(frames.leads.get("system", "") + system_message)
+        before, *after = frames.opening
+        self.system_message, self.start = system_message, [*before, *system, *chain(*after)]
 
     def whole_turn(self, text: str) -> list[int]:
         return [*self._message(text, "assistant"), self.end]

@@ -1,170 +1,176 @@
-// The conversation. It lives in this tab's storage, and all text enters the page as text.
+// The chat page: sending turns, and showing the conversation.
 
-import { complete, describeModel, setKey } from "./client.js";
+import { complete, json } from "./client.js";
+import { choose, clear, history, save, stored, swapWithCleared } from "./conversation.js";
+import { button, element, following } from "./dom.js";
+import { key, onUnlock, showFailure, unlocked } from "./lock.js";
 import { combinations, showPickers } from "./pickers.js";
+import { replyParts } from "./reply_card.js";
 
 const byId = (id) => document.getElementById(id);
+const log = byId("log");
+const UNANSWERED = { stopped: "Stopped.", broken: "This message was not answered." };
 let model = null;
 let writing = null; // aborts the replies under way
-let turns = []; // each {text, replies, kept}: the chat goes on from replies[kept]
 
-const storageKey = () => `chat/${model.id}`;
-const save = () => sessionStorage.setItem(storageKey(), JSON.stringify(turns));
+function keep() {
+  if (!save()) byId("error").textContent = "This tab cannot store the chat, so a reload will lose it.";
+}
 
-async function start() {
-  try {
-    model = await describeModel();
-  } catch (error) {
-    const isLocked = error.code === "invalid_api_key";
-    byId("unlock").hidden = !isLocked;
-    byId("error").textContent = isLocked ? "This server needs its API key." : error.message;
-    byId("key").focus();
-    return;
-  }
-  byId("error").textContent = "";
-  byId("unlock").hidden = true;
+// The server may have been started again with another model, so each turn asks anew.
+async function meetModel(signal) {
+  const [card] = (await json("v1/models", { key: key(), signal })).data;
+  const identity = JSON.stringify([card.id, card.attributes, "passages" in card]);
+  const isAnother = Boolean(stored.model) && stored.model !== identity;
+  unlocked();
+  if (!model || isAnother) showSettings(card, isAnother ? null : stored.combinations);
+  [model, stored.model] = [card, identity];
+  if (isAnother) throw new Error(`The server now runs ${card.id}. Check the settings, and go on.`);
+}
+
+function showSettings(card, chosen) {
+  const hasPickers = Object.keys(card.attributes).length > 0;
+  document.title = byId("name").textContent = card.id;
   byId("settings").hidden = false;
-  document.title = byId("name").textContent = model.id;
-  byId("passage").hidden = !("passages" in model);
-  byId("passage-name").textContent = model.passages
+  byId("settings").open = matchMedia("(width > 40rem)").matches && (!card.passages || hasPickers);
+  byId("passage").hidden = !("passages" in card);
+  byId("passage-name").textContent = card.passages
     ? "A passage to answer from, in place of the documents"
     : "The passage to answer from";
-  byId("settings").open = !model.passages || Object.keys(model.attributes).length > 0;
-  showPickers(model);
-  turns = JSON.parse(sessionStorage.getItem(storageKey())) ?? [];
-  turns.forEach(showTurn);
+  showPickers(card, chosen, noteSettings);
+  noteSettings();
+}
+
+function noteSettings() {
+  Object.assign(stored, { combinations: combinations(), knowledge: byId("knowledge").value });
+  const values = stored.combinations.map((each) => Object.values(each).flat().join(" · "));
+  const chosen = [...values, passage() && "a passage"].filter(Boolean).join("; ");
+  byId("chosen").textContent = chosen && `: ${chosen}`;
+  keep();
+}
+
+const passage = () => (byId("passage").hidden ? "" : byId("knowledge").value.trim());
+
+async function send(text) {
+  const turn = { text, replies: [], kept: 0, state: "writing" };
+  const messages = [...history(), { role: "user", content: text }];
+  const { signal } = (writing = new AbortController());
+  stored.turns.push(turn);
+  byId("error").textContent = "";
+  show();
+  log.scrollTop = log.scrollHeight;
+  try {
+    await meetModel(signal);
+    turn.replies = combinations().map((attributes) => ({ attributes, text: "" }));
+    const recent = messages.slice(-model.limits.messages);
+    await Promise.all(turn.replies.map((reply) => write(turn, reply, recent, signal)));
+    turn.state = "done";
+  } catch (error) {
+    turn.state = signal.aborted ? "stopped" : "broken";
+    if (!signal.aborted) showFailure(error);
+    writing.abort();
+  }
+  writing = null;
+  show();
+}
+
+async function write(turn, reply, messages, signal) {
+  const request = { messages, attributes: reply.attributes, knowledge: passage() };
+  for await (const chunk of complete(request, { key: key(), signal })) {
+    const { answerable, answerable_prob: probability, source, related, notices } = chunk;
+    const { delta, finish_reason: ending } = chunk.choices[0];
+    reply.text += delta.content ?? "";
+    Object.assign(reply, { answerable, probability, source, related, notices });
+    Object.assign(reply, { pinned: chunk.pinned, hand_off: chunk.hand_off });
+    Object.assign(reply, { threshold: model.answerable_threshold, isCut: ending === "length" });
+    if (stored.turns.at(-1) === turn) following(log, () => log.lastChild.replaceWith(section(turn)));
+  }
+}
+
+// Only what has changed is drawn again, so a screen reader and a selection are left alone.
+function show() {
+  following(log, () => {
+    stored.turns.forEach((turn, at) => {
+      const shown = log.children[at];
+      if (!shown) log.append(section(turn));
+      else if (shown.turn !== turn || shown.state !== turn.state) shown.replaceWith(section(turn));
+    });
+    while (log.children.length > stored.turns.length) log.lastChild.remove();
+  });
+  log.ariaBusy = byId("send").ariaDisabled = Boolean(writing);
+  if (!writing && document.activeElement === byId("stop")) byId("text").focus();
+  byId("stop").hidden = !writing;
+  byId("undo").hidden = !stored.cleared.length;
+  keep();
+}
+
+function section(turn) {
+  const said = element("p", { className: "said" }, turn.text);
+  const cards = turn.replies
+    .filter((reply) => reply.text || !UNANSWERED[turn.state])
+    .map((reply, at) => element("article", {}, ...replyParts(reply), chooser(turn, at)));
+  const retry = () => {
+    if (writing) return;
+    stored.turns.splice(stored.turns.indexOf(turn), 1);
+    byId("text").focus();
+    send(turn.text);
+  };
+  const note = UNANSWERED[turn.state];
+  return element(
+    "section",
+    { turn, state: turn.state },
+    said,
+    element("div", { className: "replies" }, ...cards),
+    note && element("p", { className: "notice" }, `${note} `, button("Send it again", retry)),
+  );
+}
+
+function chooser(turn, at) {
+  if (turn.state !== "done" || turn.replies.length === 1) return null;
+  const onchange = () => {
+    if (writing) stored.turns.at(-1).state = "stopped";
+    writing?.abort();
+    choose(turn, at);
+    show();
+  };
+  const name = `kept-${(turn.id ??= Math.random())}`;
+  const radio = element("input", { type: "radio", name, checked: at === turn.kept, onchange });
+  return element("label", { className: "keep" }, radio, " Go on from this reply");
+}
+
+function changeChat(change) {
+  writing?.abort();
+  change();
+  show();
   byId("text").focus();
 }
 
-async function send(text) {
-  const earlier = turns.flatMap((turn) => [
-    { role: "user", content: turn.text },
-    { role: "assistant", content: turn.replies[turn.kept].text },
-  ]);
-  const messages = [...earlier, { role: "user", content: text }].slice(-model.limits.messages);
-  const replies = combinations().map((attributes) => ({ attributes, text: "" }));
-  const turn = { text, replies, kept: 0 };
-  const section = showTurn(turn, turns.length);
-  const cards = section.querySelectorAll("article");
-  setWriting(new AbortController());
+async function start() {
   try {
-    await Promise.all(replies.map((reply, at) => write(reply, messages, cards[at])));
-    turns.push(turn);
-    save();
+    await meetModel();
+    byId("text").focus();
   } catch (error) {
-    writing.abort();
-    if (section.isConnected) byId("text").value ||= text;
-    section.remove();
-    if (error.name !== "AbortError") byId("error").textContent = error.message;
+    showFailure(error);
   }
-  setWriting(null);
-}
-
-async function write(reply, messages, card) {
-  const request = { messages, attributes: reply.attributes, knowledge: byId("knowledge").value };
-  for await (const chunk of complete(request, writing.signal)) {
-    const { answerable, answerable_prob: probability, source, related } = chunk;
-    reply.text += chunk.choices[0].delta.content ?? "";
-    fill(card, Object.assign(reply, { answerable, probability, source, related }));
-  }
-}
-
-function setWriting(controller) {
-  writing = controller;
-  byId("send").textContent = writing ? "Stop" : "Send";
-  byId("log").ariaBusy = Boolean(writing);
-  if (writing) byId("error").textContent = "";
-}
-
-function showTurn(turn, number) {
-  const section = document.createElement("section");
-  const said = Object.assign(document.createElement("p"), { className: "said" });
-  const row = Object.assign(document.createElement("div"), { className: "replies" });
-  said.textContent = turn.text;
-  section.append(said, row);
-  byId("log").append(section);
-  turn.replies.forEach((reply, at) => {
-    const card = row.appendChild(byId("reply").content.firstElementChild.cloneNode(true));
-    card.querySelector("h2").textContent = Object.values(reply.attributes).flat().join(" · ");
-    card.querySelector(".keep").hidden = turn.replies.length === 1;
-    Object.assign(card.querySelector("input"), {
-      name: `kept-${number}`,
-      checked: at === turn.kept,
-      onchange: () => {
-        turn.kept = at;
-        save();
-      },
-    });
-    fill(card, reply);
-  });
-  return section;
-}
-
-// The server counts characters, and a JavaScript string counts an emoji twice.
-function marked({ text, spans = [] }) {
-  const characters = [...text];
-  const edges = [0, ...spans.flat(), characters.length];
-  return edges.slice(1).map((end, at) => {
-    const part = characters.slice(edges[at], end).join("");
-    return at % 2 ? Object.assign(document.createElement("mark"), { textContent: part }) : part;
-  });
-}
-
-function link({ title, url }) {
-  const settings = { href: url, textContent: title, target: "_blank", rel: "noopener noreferrer" };
-  return Object.assign(document.createElement("a"), settings);
-}
-
-function fill(card, { text, answerable, probability, source, related = [] }) {
-  card.querySelector(".text").textContent = text;
-  card.querySelector("nav").replaceChildren(...related.filter((each) => each.url).map(link));
-  if (probability !== undefined) {
-    const threshold = model.answerable_threshold;
-    card.querySelector(".verdict").hidden = false;
-    const scale = { value: probability, low: threshold, high: threshold, optimum: 1 };
-    Object.assign(card.querySelector("meter"), scale);
-    card.querySelector(".verdict span").textContent =
-      `${answerable ? "Answerable" : "Not answerable"}: ` +
-      `${probability.toFixed(2)} against a threshold of ${threshold.toFixed(2)}`;
-  }
-  if (source) {
-    card.querySelector("details").hidden = false;
-    const place = [source.file, `passage ${source.number}`, source.place].filter(Boolean).join(", ");
-    card.querySelector("summary").textContent = [place, source.section].filter(Boolean).join(": ");
-    Object.assign(card.querySelector("details a"), { href: source.url, hidden: !source.url });
-    card.querySelector("blockquote").replaceChildren(...marked(source));
-  }
-  byId("log").scrollTop = byId("log").scrollHeight;
 }
 
 byId("composer").onsubmit = (event) => {
   event.preventDefault();
   const text = byId("text").value.trim();
-  if (!model || writing || !text) return;
-  byId("text").value = "";
+  if (writing || !text) return;
+  stored.draft = byId("text").value = "";
   send(text);
 };
-
-byId("send").onclick = (event) => {
-  // Enter in the text box clicks this button too, and should not stop a reply.
-  if (writing && (event.detail > 0 || document.activeElement === event.target)) {
-    event.preventDefault();
-    writing.abort();
-  }
+byId("text").oninput = () => {
+  stored.draft = byId("text").value;
+  keep();
 };
-
-byId("reset").onclick = () => {
-  byId("log").replaceChildren();
-  writing?.abort();
-  turns = [];
-  if (model) save();
-  byId("text").focus();
-};
-
-byId("unlock").onsubmit = (event) => {
-  event.preventDefault();
-  setKey(byId("key").value);
-  start();
-};
-
+byId("knowledge").oninput = noteSettings;
+byId("stop").onclick = () => writing?.abort();
+byId("reset").onclick = () => changeChat(clear);
+byId("undo").onclick = () => changeChat(swapWithCleared);
+byId("text").value = stored.draft;
+byId("knowledge").value = stored.knowledge;
+onUnlock(start);
+show();
 start();

@@ -1,35 +1,53 @@
-// The server's API. The key is kept for this tab only.
+// Calls to the server. Every failure has a message that says what to do next.
 
-export const setKey = (key) => sessionStorage.setItem("key", key);
+const SERVER = new URL("..", import.meta.url);
+const UNREACHABLE = "The server cannot be reached. Check that it is running, and try again.";
+const BROKEN = "The reply broke off. Check that the server is running, and try again.";
 
-async function call(route, options = {}) {
-  const key = sessionStorage.getItem("key");
-  const headers = { "Content-Type": "application/json" };
-  if (key) headers.Authorization = `Bearer ${key}`;
-  const response = await fetch(`v1/${route}`, { ...options, headers });
+const failure = (message, more = {}) => Object.assign(new Error(message), more);
+
+export async function call(route, { body, key, signal } = {}) {
+  const headers = key ? { Authorization: `Bearer ${key}` } : {};
+  const options = { headers, signal };
+  if (body) {
+    Object.assign(options, { method: "POST", body: JSON.stringify(body) });
+    headers["Content-Type"] = "application/json";
+  }
+  const response = await fetch(new URL(route, SERVER), options).catch((error) => {
+    throw signal?.aborted ? error : failure(UNREACHABLE);
+  });
   if (response.ok) return response;
-  const { error } = await response.json();
-  throw Object.assign(new Error(error.message), { code: error.code });
+  const { error } = (await response.json().catch(() => null)) ?? {};
+  const { status } = response;
+  if (error?.code) throw failure(`The server says: ${error.message}.`, { code: error.code, status });
+  throw failure(fromProxy(status), { status });
 }
 
-export async function describeModel() {
-  return (await (await call("models")).json()).data[0];
+export async function json(route, options) {
+  const response = await call(route, options);
+  return response.json().catch(() => Promise.reject(failure(fromProxy(response.status))));
 }
 
-export async function* complete(request, signal) {
-  const body = JSON.stringify({ ...request, stream: true });
-  const response = await call("chat/completions", { method: "POST", body, signal });
+export async function* complete(request, options) {
+  const body = { ...request, stream: true };
+  const response = await call("v1/chat/completions", { ...options, body });
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  const read = () =>
+    reader.read().catch((error) => Promise.reject(options.signal.aborted ? error : failure(BROKEN)));
   let unread = "";
-  for (let part = await reader.read(); !part.done; part = await reader.read()) {
+  for (let part = await read(); !part.done; part = await read()) {
     const events = (unread + part.value).split("\n\n");
     unread = events.pop();
-    for (const data of events.map((event) => event.slice("data: ".length))) {
-      if (data === "[DONE]") return;
-      const chunk = JSON.parse(data);
-      if (chunk.error) throw new Error(chunk.error.message);
+    for (const event of events.filter((each) => each.startsWith("data: "))) {
+      if (event === "data: [DONE]") return;
+      const chunk = JSON.parse(event.slice("data: ".length));
+      if (chunk.error) throw failure(`The server says: ${chunk.error.message}.`);
       yield chunk;
     }
   }
-  throw new Error("the server stopped in the middle of a reply");
+  throw failure(BROKEN);
 }
+
+const fromProxy = (status) =>
+  `Something between you and the server answered in its place, with status ${status}. ` +
+  "Check your proxy, and try again.";

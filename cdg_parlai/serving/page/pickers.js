@@ -3,15 +3,22 @@
 const MOST_COMBINATIONS = 4;
 const rows = document.getElementById("combinations");
 const add = document.getElementById("add");
+let changed = () => {};
 
 export function combinations() {
   return rows.children.length ? [...rows.children].map(read) : [{}];
 }
 
-export function showPickers(model) {
+export function showPickers(model, chosen, onChange) {
+  rows.replaceChildren();
+  add.hidden = true;
+  rows.oninput = changed = onChange;
   if (!Object.keys(model.attributes).length) return;
-  add.onclick = () => addRow(model, combinations().at(-1)).elements[0].focus();
-  addRow(model, model.default_attributes);
+  add.onclick = () => {
+    addRow(model, combinations().at(-1)).elements[0].focus();
+    changed();
+  };
+  for (const each of chosen ?? [model.default_attributes]) addRow(model, each);
 }
 
 function read(row) {
@@ -33,7 +40,8 @@ function addRow(model, chosen) {
     } else {
       picker.placeholder = "A sentence on each line";
     }
-    picker.value = Object.hasOwn(chosen, name) ? [chosen[name]].flat().join("\n") : "";
+    const value = [chosen, model.default_attributes].find((each) => Object.hasOwn(each, name));
+    picker.value = value ? [value[name]].flat().join("\n") : "";
     const label = document.createElement("label");
     label.append(name, picker);
     remove.before(label);
@@ -42,6 +50,7 @@ function addRow(model, chosen) {
     row.remove();
     renumber();
     add.focus();
+    changed();
   };
   rows.append(row);
   renumber();

@@ -8,14 +8,13 @@ from cdg_parlai.core.attributes import Attributes, normalise
 from cdg_parlai.core.errors import CdgError
 from cdg_parlai.core.messages import read_messages
 from cdg_parlai.core.small_talk import is_small_talk
+from cdg_parlai.core.tables.cells import yes_or_no
 from cdg_parlai.core.tables.header import fold_name
 from cdg_parlai.core.tables.records import Record
 from cdg_parlai.tasks.examples import Example, letters
 from cdg_parlai.tasks.own.columns import Columns
 
 _EXPECTED = ("expected_fact", "expected_file")
-_TRUTH = dict.fromkeys(("true", "yes", "y", "1", "1.0"), True)
-_TRUTH |= dict.fromkeys(("false", "no", "n", "0", "0.0"), False)
 
 
 def as_examples(records: Iterable[Record], columns: Columns) -> Iterator[Example]:
@@ -78,10 +77,7 @@ def _folded(attributes: object) -> Attributes:
 
 
 def _answerable(fields: dict[str, Any], columns: Columns) -> bool | None:
-    text = _role("answerable", fields, columns).lower()
-    if text and text not in _TRUTH:
-        raise CdgError(f'"{columns.roles["answerable"]}" is "{text}"; it should be yes or no')
-    return _TRUTH.get(text)
+    return yes_or_no(columns.roles.get("answerable", ""), _role("answerable", fields, columns))
 
 
 def _opening(turns: Sequence[str]) -> str:

@@ -1,0 +1,88 @@
+"""Replies that come before any search: a pinned answer, or a hand-off to a person."""
+
+import re
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from cdg_parlai.core.evidence import Evidence, Passage, as_sentence
+from cdg_parlai.core.exchange import Reply, Request
+from cdg_parlai.core.queries import asks, queries, shortened
+from cdg_parlai.core.small_talk import is_small_talk
+from cdg_parlai.methods.fallback_method import FallbackMethod
+from cdg_parlai.replying.answer import Early, Read
+from cdg_parlai.replying.hand_off import asks_for_a_person, handed_off
+from cdg_parlai.replying.pins import Pin, PinSheet
+from cdg_parlai.retrieval.library import Embed
+from cdg_parlai.retrieval.likeness import Remembered
+
+# Cosines, and the reader's probability. projects/fallback/pin_cases.py measures them.
+_NEAR_A_PIN, _PINS_READ, _SETTLES, _MAY_SETTLE = 0.35, 2, 0.5, 0.12
+_REPORT_ON_A_TOPIC, _QUESTION_ON_A_TOPIC = 0.38, 0.62
+
+_BETWEEN_CLAUSES = re.compile(r"(?<=[.!?,;]) +")
+_LEAST_WORDS = 3  # of a clause
+_YES_OR_NO = re.compile(r"(?:yes|no)(?:[,.!:;]|$)", re.IGNORECASE)
+
+
+class Pinning:
+    """One of an answerer's stages. embed: gives the embedder, when there are pins."""
+
+    def __init__(self, sheet: PinSheet | None, embed: Callable[[], Embed], read: Read) -> None:
+        self.sheet, self.embed, self._read = sheet, embed, read
+        self._vectors = Remembered(lambda texts: embed()(texts))
+
+    def __call__(self, request: Request, settings: FallbackMethod) -> Early:
+        turn = shortened(request.history[-1])
+        pins = self.sheet.pins() if self.sheet and not request.has_knowledge else ()
+        if exact := next((each for each in pins if _words(each.question) == _words(turn)), None):
+            return Early(_reply(exact, settings), True)
+        if is_small_talk(turn):
+            return Early()
+        if topic := self._topic(turn, pins):
+            return Early(_reply(topic, settings), True)
+        if settings.contact and asks_for_a_person(turn):
+            return Early(handed_off("person", "", settings.contact), True)
+        return self._answer(request, pins, settings) if pins else Early()
+
+    def _topic(self, turn: str, pins: Sequence[Pin]) -> Pin | None:
+        """Any clause may raise one. A question must come nearer, since most are harmless."""
+        if not any(pin.hand_off for pin in pins):
+            return None
+        parts = _BETWEEN_CLAUSES.split(turn)
+        clauses = [each for each in parts if len(each.split()) >= _LEAST_WORDS] or [turn]
+        least = [_QUESTION_ON_A_TOPIC if asks(each) else _REPORT_ON_A_TOPIC for each in clauses]
+        margins = (self._cosines([*clauses, turn], pins).T - [*least, max(least)]).max(axis=1)
+        margins[[not pin.hand_off for pin in pins]] = -1
+        return pins[margins.argmax()] if margins.max() > 0 else None
+
+    def _answer(self, request: Request, pins: Sequence[Pin], settings: FallbackMethod) -> Early:
+        """A near miss is as close in meaning as a paraphrase, so the reader decides."""
+        cosines = self._cosines(queries(request.history), pins).max(axis=0)
+        near = [pins[at] for at in np.argsort(-cosines) if cosines[at] > _NEAR_A_PIN]
+        if not (near := [pin for pin in near if not pin.hand_off][:_PINS_READ]):
+            return Early()
+        texts = (f"{as_sentence(pin.question)} {pin.answer}" for pin in near)
+        found = (Evidence(Passage("", 1, "", text), 0.0) for text in texts)
+        asked = [Request(request.history, evidence=(each,)) for each in found]
+        probabilities = self._read(asked, settings.silent()).probabilities
+        pin, probability = near[np.argmax(probabilities)], max(probabilities)
+        if probability <= (_MAY_SETTLE if settings.verdict == "reader" else _SETTLES):
+            return Early()
+        if _YES_OR_NO.match(pin.answer):  # the user may have asked the opposite
+            pin = pin._replace(answer=f"{pin.question}\n{pin.answer}")
+        return Early(_reply(pin, settings), probability > _SETTLES)
+
+    def _cosines(self, texts: Sequence[str], pins: Sequence[Pin]) -> np.ndarray:
+        """(texts, pins)"""
+        return self.embed()(texts) @ self._vectors([pin.question for pin in pins]).T
+
+
+def _reply(pin: Pin, settings: FallbackMethod) -> Reply:
+    if pin.hand_off:
+        return handed_off("topic", pin.answer, settings.contact)
+    return Reply(pin.answer, answerable=True, answerable_prob=1.0, pinned=True)
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.casefold()) or [text]

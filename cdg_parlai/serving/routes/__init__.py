@@ -1,0 +1,1 @@
+"""The routes for each kind of caller: programs, visitors and the owner."""
