@@ -26,7 +26,6 @@ gpu: setup
 crowd: setup
 	$(BIN)/pip install -r requirements-crowd.txt
 	$(BIN)/pip install --no-deps mephisto==1.1.1
-	$(BIN)/python -m cdg_parlai.crowdsourcing.building
 
 setup: .venv/.installed
 

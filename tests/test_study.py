@@ -11,13 +11,14 @@ import pytest
 from scipy import stats
 
 from cdg_parlai import CdgError
+from cdg_parlai.core.tables.writing import spreadsheet
 from cdg_parlai.crowdsourcing import command, forms
 from cdg_parlai.crowdsourcing.analysis import analyse
 from cdg_parlai.crowdsourcing.command import Crowd
 from cdg_parlai.crowdsourcing.ratings import ratings
 from cdg_parlai.crowdsourcing.statistics import krippendorff_alpha
 from cdg_parlai.crowdsourcing.study import Study
-from cdg_parlai.reporting.tables import latex, markdown, spreadsheet
+from cdg_parlai.reporting.tables import latex, markdown
 from tests.studies import SYSTEMS, designed, preferred, rate, write_replies, write_systems
 
 

@@ -8,12 +8,13 @@ from statistics import fmean
 from typing import Any
 
 from cdg_parlai.core.saving import write_text
+from cdg_parlai.core.tables.writing import spreadsheet
 from cdg_parlai.crowdsourcing.analysis import analyse, grouped
 from cdg_parlai.crowdsourcing.ratings import Rating, ratings
 from cdg_parlai.crowdsourcing.study import Study
 from cdg_parlai.crowdsourcing.tables import tables
 from cdg_parlai.reporting import rows
-from cdg_parlai.reporting.tables import latex, markdown, spreadsheet
+from cdg_parlai.reporting.tables import latex, markdown
 
 VERSION = 1
 

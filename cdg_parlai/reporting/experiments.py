@@ -20,7 +20,8 @@ from parlai.scripts.train_model import setup_args
 from cdg_parlai import __version__
 from cdg_parlai.core.digests import digest, path_digest
 from cdg_parlai.core.saving import write_text, writing
-from cdg_parlai.reporting.tables import latex, markdown, spreadsheet
+from cdg_parlai.core.tables.writing import spreadsheet
+from cdg_parlai.reporting.tables import latex, markdown
 
 Column = Callable[[Path], str]  # a cell, from a result's folder
 _LOCAL = ("datapath", "download_path", "parlai_home", "starttime", "override", "init_opt")

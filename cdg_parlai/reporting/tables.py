@@ -1,7 +1,5 @@
-"""Rows of text as Markdown, CSV or LaTeX. A cell stays text in each."""
+"""Rows of text as Markdown or LaTeX. A cell stays text in each."""
 
-import csv
-import io
 import re
 from collections.abc import Sequence
 
@@ -17,13 +15,6 @@ def markdown(rows: Rows) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in cells)
 
 
-def spreadsheet(rows: Rows) -> str:
-    """With a byte-order mark, without which Excel misreads UTF-8."""
-    text = io.StringIO()
-    csv.writer(text).writerows([_inert(cell) for cell in row] for row in rows)
-    return "\ufeff" + text.getvalue()
-
-
 def latex(rows: Rows) -> str:
     def escaped(cell: object) -> str:
         return re.sub(r"[\\~^<>|&%$#_{}]", lambda m: _LATEX.get(m[0], "\\" + m[0]), _line(cell))
@@ -36,8 +27,3 @@ def latex(rows: Rows) -> str:
 
 def _line(cell: object) -> str:
     return " ".join(str("" if cell is None else cell).split())
-
-
-def _inert(cell: object) -> object:
-    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if is_formula else cell
