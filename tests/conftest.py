@@ -214,7 +214,8 @@ def mae_file(train_judge):
 def judges(judge_file, mae_file, reader):
     """Flags that name a tiny judge of every kind."""
     public = {"similarity_model": reader["encoder"], "nli_model": reader["nli"]}
-    return {"judge_model": judge_file, "mae_model": mae_file} | public
+    own = {"judge_model": judge_file, "outside_judge_model": judge_file, "mae_model": mae_file}
+    return own | public
 
 
 @pytest.fixture(scope="session")

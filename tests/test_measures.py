@@ -13,6 +13,7 @@ from cdg_parlai import CdgError
 from cdg_parlai.evaluation import guards
 from cdg_parlai.evaluation.agreement import agreement
 from cdg_parlai.evaluation.ctrleval import CtrlEval
+from cdg_parlai.evaluation.judged import OutsideAccuracy
 from cdg_parlai.evaluation.language import LanguageModel
 from cdg_parlai.evaluation.persona import Entailment, Similarity
 from cdg_parlai.evaluation.replies import Question, Reply
@@ -55,7 +56,14 @@ def test_nli_is_entailments_less_contradictions(reader):
     texts = [example.response for example in sample.load()["valid"][:20]]
     expected = [sum(worth(text, each) for each in PERSONA) for text in texts]
     assert len(set(expected)) > 1
-    assert values(Entailment({"nli_model": reader["nli"]}), "persona_nli", texts) == expected
+    flags = {"nli_model": reader["nli"], "similarity_model": reader["encoder"]}
+    assert values(Entailment(flags | {"nli_relevance": -1}), "persona_nli", texts) == expected
+    pairs = [(text, each) for text in texts for each in PERSONA]
+    cosines = dict(zip(pairs, Similarity(flags).compare(pairs), strict=True))
+    least = np.mean(list(cosines.values()))
+    near = [sum(worth(t, s) for s in PERSONA if cosines[t, s] >= least) for t in texts]
+    assert near != expected
+    assert values(Entailment(flags | {"nli_relevance": least}), "persona_nli", texts) == near
 
 
 @torch.no_grad()
@@ -106,6 +114,7 @@ def test_a_stock_agent_gets_control_metrics(judges):
     own = EvalModel.main(model_file=judges["judge_model"], dtype="fp32", **SAMPLE)
     for name in ("emotion_acc", "act_macro_acc"):
         assert found[name].value() == pytest.approx(own[name].value())
+    assert found["act_outside_acc"].value() == pytest.approx(own["act_acc"].value())
     mae = cdg_parlai.load(judges["mae_model"], dtype="fp32")
     scores = [mae.score(each.response, each.attributes)["act"] for each in sample.load()["valid"]]
     assert found["act_mae"].value() == pytest.approx(sum(scores) / len(scores), abs=1e-5)
@@ -145,6 +154,29 @@ def test_echo_and_copy_match_whole_words(text, echo, copy):
     question = Question(("Hi!",), (("emotion", "anger"), ("persona", PERSONA)))
     scores = guards.Parroting({})([Reply(question, text)])[0]
     assert (scores["echo"].value, scores["copy"].value) == (echo, copy)
+
+
+@pytest.mark.parametrize(
+    ("text", "flagged"),
+    [
+        ("I'm so afraid!", {"short", "stock", "names_feeling"}),
+        ("Oh, that makes me feel really scared.", {"names_feeling"}),
+        ("I'm afraid that the bridge will fall.", set()),
+        ("Oh, thank you so much. See you soon!", {"stock"}),
+        ("Lock the door!", {"short", "stock"}),
+    ],
+)
+def test_a_reply_that_says_next_to_nothing_is_counted(text, flagged):
+    scores = guards.Parroting({})([Reply(Question(("Hi!",), (("emotion", "fear"),)), text)])[0]
+    assert {name for name, score in scores.items() if score.value} == flagged
+
+
+def test_the_outside_judge_scores_only_the_values_that_it_knows(judge_file, tmp_path):
+    measure = OutsideAccuracy({"outside_judge_model": judge_file, "datapath": str(tmp_path)})
+    assert measure.names(Question((), (("emotion", "envy"), ("tone", "dry")))) == []
+    assert "judge" not in vars(measure)
+    known = Question((), (("emotion", "anger"), ("tone", "dry")))
+    assert measure.names(known) == ["emotion_outside_acc", "emotion_outside_macro_acc"]
 
 
 def test_the_bootstrap_equals_a_plain_one_over_clusters():

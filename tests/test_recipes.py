@@ -23,6 +23,7 @@ ZOO = {
     "dailydialog": "dcg/train.sh",
     "persona": "dcg/train.sh",
     "judge": "judges/train.sh",
+    "outside_judge": "judges/train.sh",
     "mae": "judges/train.sh",
     "fallback": "fallback/train.sh",
     "reader": "fallback/train_reader.sh",
@@ -90,7 +91,9 @@ def test_every_row_trains_and_fills_its_cells(project, name, run_tiny, wordnet, 
 
 
 @pytest.mark.parametrize("name", ZOO)
-def test_a_zoo_recipe_trains_its_model(name, run_tiny):
+def test_a_zoo_recipe_trains_its_model(name, run_tiny, datapath):
+    if name == "outside_judge" and not Path(datapath, "goemotions").is_dir():
+        pytest.skip("needs GoEmotions in $PARLAI_DATAPATH")
     print_only = 'parlai() { printf "%s\\n" parlai "$@"; }; source "$0"'
     script = [PROJECTS / ZOO[name], *[name] * (not ZOO[name].startswith("fallback"))]
     run_tiny(subprocess.check_output(["bash", "-c", print_only, *script], text=True).splitlines())

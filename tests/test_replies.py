@@ -149,6 +149,9 @@ def test_a_real_model_cannot_spell_profanity_from_other_tokens(load):
     assert allows(" Da", "m", "p")
     assert not allows(" Da", "m", "n")
     assert not allows(" s", "hit")
+    masked = [(" f", "*"), (" sh", "**"), ("F", "***"), (" f", "u", "*"), (" f", "--")]
+    assert not any(allows(*each) for each in [*masked, ("You idiot",), (" Damnation",)])
+    assert all(allows(*each) for each in [(" 5", "*"), (" C", "#"), (" f", "-"), (" chef", "*")])
 
 
 def test_guidance_can_be_scaled_for_each_attribute(load):

@@ -14,19 +14,25 @@ from cdg_parlai.evaluation.statistics import macro_mean
 # Imported only when asked for: most bring transformers with them.
 MEASURES = {
     "judge": "judged.Accuracy",
+    "outside": "judged.OutsideAccuracy",
     "mae": "judged.MaeScore",
     "ctrleval": "ctrleval.CtrlEval",
     "sim": "persona.Similarity",
     "nli": "persona.Entailment",
     "meteor": "references.Meteor",
 }
-_CONTROL = ("judge", "mae", "sim", "nli")
+_CONTROL = ("judge", "outside", "mae", "sim", "nli")
 
 
 def add_judge_flags(parser: ParlaiParser) -> None:
     group = parser.add_argument_group("Judges, for --metrics control or " + ", ".join(MEASURES))
     group.add_argument(
         "--judge-model", default="zoo:cdg_parlai/judge/model", help="A trained classifier agent."
+    )
+    group.add_argument(
+        "--outside-judge-model",
+        default="zoo:cdg_parlai/outside_judge/model",
+        help="A second classifier, trained on other data. It scores the values that it knows.",
     )
     group.add_argument(
         "--mae-model", default="zoo:cdg_parlai/mae/model", help="A trained mae agent, or a preset."
@@ -45,6 +51,13 @@ def add_judge_flags(parser: ParlaiParser) -> None:
         "--nli-model",
         default="FacebookAI/roberta-large-mnli",
         help="A natural language inference model: a Hugging Face name or a folder.",
+    )
+    group.add_argument(
+        "--nli-relevance",
+        type=float,
+        default=0.4,
+        help="A sentence counts for P-NLI only if its cosine with the reply is this high. "
+        "-1 counts them all.",
     )
 
 

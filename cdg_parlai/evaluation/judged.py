@@ -62,10 +62,11 @@ class _Judged(Measure):
 
 class Accuracy(_Judged):
     KEY, METHOD = "judge_model", "classifier"
+    KINDS = ("acc", "macro_acc")
 
     def names(self, question: Question) -> list[str]:
         names = self.known({**question.discrete})
-        return [f"{name}_{kind}" for name in names for kind in ("acc", "macro_acc")]
+        return [f"{name}_{kind}" for name in names for kind in self.KINDS]
 
     def compute(self, replies: Sequence[Reply]) -> list[list[Score]]:
         judged = self.judge.assess([(reply.text, {}) for reply in replies])
@@ -77,6 +78,22 @@ class Accuracy(_Judged):
             ]
             for reply, fields in zip(replies, judged, strict=True)
         ]
+
+
+class OutsideAccuracy(Accuracy):
+    """A second opinion, from a judge that has never seen the task, and knows only a part of it."""
+
+    KEY, KINDS = "outside_judge_model", ("outside_acc", "outside_macro_acc")
+
+    def known(self, attributes: Attributes) -> Attributes:
+        values = self._values if attributes else {}
+        return {name: each for name, each in attributes.items() if each in (values.get(name) or ())}
+
+    @cached_property
+    def _values(self) -> dict[str, Any]:
+        """From its file, so that its backbone is not fetched for a task that it cannot judge."""
+        schema = Checkpoint.peek(self._file).attributes if self._file else self.judge.schema.values
+        return dict(schema)
 
 
 class MaeScore(_Judged):

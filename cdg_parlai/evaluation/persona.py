@@ -94,11 +94,24 @@ class Similarity(_BySentence):
 
 
 class Entailment(_BySentence):
-    """The sentences that the reply entails, less those that it contradicts."""
+    """The sentences that the reply entails, less those that it contradicts.
+
+    Only sentences on the reply's subject count. These models learnt from pairs about one scene,
+    so they take any two different facts about a speaker for a contradiction.
+    """
 
     KEY, SUFFIX = "nli_model", "nli"
     load = staticmethod(pretrained.load_text_classifier)
     combine = staticmethod(sum)
+
+    @cached_property
+    def _similarity(self) -> Similarity | None:
+        return Similarity(self.opt) if self.opt["nli_relevance"] > -1 else None
+
+    @cached_property
+    def signature(self) -> str:
+        gate = self._similarity and f"{self._similarity.signature}>={self.opt['nli_relevance']}"
+        return ":".join(filter(None, (super().signature, gate)))
 
     def compare(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
         config = self._loaded[0].config
@@ -109,6 +122,11 @@ class Entailment(_BySentence):
                 f"--nli-model {self.opt[self.KEY]} should be a RoBERTa, DeBERTa or BART model "
                 "that has the label contradiction, such as FacebookAI/roberta-large-mnli"
             )
+        cosines = self._similarity.compare(pairs) if self._similarity else [1.0] * len(pairs)
+        near = [
+            p for p, each in zip(pairs, cosines, strict=True) if each >= self.opt["nli_relevance"]
+        ]
+        verdicts = self.read(near, lambda out, _: out.logits.argmax(dim=1)).tolist() if near else []
+        found = {pair: labels[number] for pair, number in zip(near, verdicts, strict=True)}
         worth = {"entailment": 1.0, "contradiction": -1.0}
-        verdicts = self.read(pairs, lambda output, _: output.logits.argmax(dim=1))
-        return [worth.get(labels[number], 0.0) for number in verdicts.tolist()]
+        return [worth.get(found.get(pair, ""), 0.0) for pair in pairs]

@@ -6,7 +6,10 @@ from typing import Any
 
 import jinja2
 
-_GUARDS = ("different", "commonest_opening", "echo", "copy", "empty", "context_fit", "fluency_loss")
+_GUARDS = (
+    *("different", "commonest_opening", "short", "stock", "echo", "names_feeling", "copy"),
+    *("empty", "context_fit", "fluency_loss"),
+)
 _UNSCALED = ("_nli", "_loss")
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from cdg_parlai.core.attributes import Schema, parse_attributes
 from cdg_parlai.core.errors import CdgError
+from cdg_parlai.tasks import written_replies
 from cdg_parlai.tasks.corpus import damaged, fetch, read_lines
 from cdg_parlai.tasks.examples import (
     Example,
@@ -57,9 +58,17 @@ class Dialogue:
         return [each for each in self.replies if each.attributes["emotion"] != NEUTRAL]
 
 
-def load(datapath: str, split: str, holdout: str) -> Folds:
+def load(datapath: str, split: str, holdout: str, with_written: bool = False) -> Folds:
     names = ("train.json", "valid.json", "test.json")
     dialogues = _read(tuple(fetch("dailydialog", datapath, "dailydialog", names)))
+    folds = _split(dialogues, split, holdout)
+    if with_written:
+        replies = (reply for dialogue in dialogues for reply in dialogue.replies)
+        folds["train"] = [*folds["train"], *written_replies.for_training(folds, replies)]
+    return folds
+
+
+def _split(dialogues: Sequence[Dialogue], split: str, holdout: str) -> Folds:
     examples = [example for dialogue in dialogues for example in dialogue.examples]
     if split == "paper":
         return _paper_split(examples)

@@ -28,13 +28,20 @@ class DailydialogCgTeacher(AttributeTeacher):
             default="emotion=happiness,act=question",
             help="The combination that --cdg-split holdout tests on.",
         )
+        group.add_argument(
+            "--cdg-written-replies",
+            type="bool",
+            default=False,
+            help="Also train on model-written replies, in the combinations that training has.",
+        )
         return parser
 
     def load(self, fold: str) -> Iterable[Example]:
         split = self.split(dailydialog.SPLITS)
         if "cdg_holdout" in given(self.opt) and split != "holdout":
             raise CdgError("--cdg-holdout needs --cdg-split holdout")
-        return dailydialog.load(self.opt["datapath"], split, self.opt["cdg_holdout"])[fold]
+        opt, with_written = self.opt, fold == "train" and bool(self.opt.get("cdg_written_replies"))
+        return dailydialog.load(opt["datapath"], split, opt["cdg_holdout"], with_written)[fold]
 
 
 class Convai2CgTeacher(AttributeTeacher):

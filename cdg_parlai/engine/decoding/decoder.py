@@ -1,5 +1,6 @@
 """The decoding settings, as the loop's rule and constraints."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -18,6 +19,8 @@ from cdg_parlai.engine.text.vocabulary import Vocabulary
 
 _PROFANITY = str(Path(__file__).with_name("profanity.txt"))
 _MOST_PIECES = 3
+_BEFORE_A_MASK = ("a", "as", "b", "bi", "c", "cu", "d", "f", "fu", "fuc", "s", "sh", "shi")
+_MASKS = re.compile(r"([*]|##|--|__)[*#_-]{0,3}[a-z]*")
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class DecodingSettings(Settings):
     beam_block_full_context: bool = Setting(True, REPLY, kept=True).means("Also of its cut part.")
     beam_block_list_filename: str | None = Setting(None, REPLY).means("Phrases never to say.")
     block_profanity: bool = Setting(True, REPLY, kept=True).means(
-        "Block common English swear words and slurs, beside any block list of yours."
+        "Block common English swear words, slurs, insults and threats, beside your block list."
     )
 
     def __post_init__(self) -> None:
@@ -109,12 +112,23 @@ def _read_block_list(filename: str | None) -> list[str]:
 
 
 def _profanity(vocabulary: Vocabulary) -> Iterator[list[int]]:
-    """A model that is denied a word's usual tokens will spell it from smaller ones."""
+    """A model that is denied a word's usual tokens will spell it from smaller ones, or mask it."""
     for phrase in _read_block_list(_PROFANITY):
         for spelling in _spellings(phrase):
             yield vocabulary.encode(spelling)
             if spelling.startswith(" "):
                 yield from vocabulary.ways_to_write(spelling, _MOST_PIECES)
+    pieces = enumerate(vocabulary.pieces(range(len(vocabulary))))
+    masks = [token for token, text in pieces if _MASKS.fullmatch(text)]
+    for letters in _BEFORE_A_MASK:
+        for spelling in {
+            f" {letters}",
+            f" {letters.upper()}",
+            f" {letters.title()}",
+            letters.title(),
+        }:
+            for start in vocabulary.ways_to_write(spelling, min(len(letters), 2)):
+                yield from ([*start, mask] for mask in masks)
 
 
 def _spellings(phrase: str) -> set[str]:

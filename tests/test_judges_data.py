@@ -1,0 +1,72 @@
+"""The data of the judges, and the model-written replies: none holds what is to be scored."""
+
+import json
+
+import pytest
+import torch
+from parlai.core.build_data import DownloadableFile
+
+from cdg_parlai import CdgError
+from cdg_parlai.methods.catalogue import load_model, open_model
+from cdg_parlai.methods.judge import Case
+from cdg_parlai.tasks import dailydialog, goemotions, written_replies
+from cdg_parlai.tasks.examples import letters
+
+
+def test_the_judge_trains_on_neutral_replies_and_on_no_gold_one(datapath):
+    clean, neutral = (dailydialog.load(datapath, split, "") for split in ("clean", "neutral"))
+    trained = {letters(each.response) for each in neutral["train"]}
+    assert trained.isdisjoint(letters(each.response) for each in clean["valid"] + clean["test"])
+    assert {e.response for e in clean["test"]} < {e.response for e in neutral["test"]}
+    assert sum(each.attributes["emotion"] == "neutral" for each in neutral["train"]) > 20_000
+
+
+@pytest.mark.parametrize(("split", "count"), [("clean", 7200), ("search", 5700)])
+def test_no_written_reply_is_in_a_held_out_combination_or_dialogue(datapath, split, count):
+    plain, more = (dailydialog.load(datapath, split, "", each) for each in (False, True))
+    written = more["train"][len(plain["train"]) :]
+    assert len(written) == count
+    assert {each.combination for each in written}.isdisjoint(e.combination for e in plain["test"])
+    scored = {each.conversation for each in plain["valid"] + plain["test"]}
+    assert scored.isdisjoint(each.conversation for each in written)
+
+
+def test_the_file_of_written_replies_holds_no_test_combination():
+    rows = map(json.loads, written_replies._FILE.read_bytes().splitlines())
+    written = {(emotion, act) for row in rows for emotion, act, _ in row["replies"]}
+    assert len(written) == 18
+    assert written.isdisjoint(dailydialog.TEST_COMBINATIONS)
+
+
+def test_goemotions_keeps_the_comments_with_one_of_our_emotions(tmp_path):
+    (folder := tmp_path / "goemotions").mkdir()
+    (folder / "labels.txt").write_text("joy\ncuriosity\nannoyance\ndesire")
+    rows = ['"Yay\t0\ta', "Why?\t1\tb", "Why me?\t1,2\tc", "Both\t0,2\td", "If only\t3\te"]
+    (folder / "dev.tsv").write_text("\n".join(rows))
+    found = {e.response: e.attributes["emotion"] for e in goemotions.load(str(tmp_path), "valid")}
+    assert found == {'"Yay': "happiness", "Why?": "neutral", "Why me?": "anger"}
+
+
+def test_a_download_that_fails_its_checksum_is_not_kept(tmp_path, monkeypatch):
+    def download(file, folder):
+        (tmp_path / folder / file.file_name).write_text("An error page")
+        file.checksum(folder)
+
+    monkeypatch.setattr(DownloadableFile, "download_file", download)
+    with pytest.raises(CdgError, match=r"cannot fetch goemotions .*Download https.*labels.txt"):
+        goemotions.load(str(tmp_path), "valid")
+    assert list((tmp_path / "goemotions").iterdir()) == []
+
+
+def test_a_value_that_never_meets_a_case_s_act_is_no_rival_in_its_loss(judge_file):
+    judge = load_model(*open_model(judge_file, dtype="fp32"), judge_file)
+    judge.counts.fill_(1)
+    emotion, act = ("emotion", "anger"), ("act", "question")
+    judge.seen_pairs = {(emotion, act), (("emotion", "sadness"), act)}
+    with torch.no_grad():
+        (found,) = judge.judge(
+            [Case(judge.reply_tokens("Why?"), dict([emotion, act]), True)], 99, None
+        )
+    shares = found.fields["probabilities"]["emotion"]
+    expected = -torch.tensor(shares["anger"] / (shares["anger"] + shares["sadness"])).log()
+    assert {t.name: t.loss for t in found.trials}["emotion"] == pytest.approx(expected.item(), 1e-4)
