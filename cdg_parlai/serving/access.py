@@ -1,6 +1,7 @@
 """Who may call a route, and how often."""
 
 import math
+import re
 import secrets
 import time
 from collections import OrderedDict, deque
@@ -22,9 +23,8 @@ def is_loopback(host: str) -> bool:
 
 def admit_client(request: Request, api_key: str | None) -> None:
     if api_key:
-        given = request.headers.get("authorization", "").split()
-        given = given[1:] if given and given[0].lower() == "bearer" else given
-        if not secrets.compare_digest(" ".join(given).encode(), api_key.encode()):
+        given = re.sub("(?i)^bearer +", "", request.headers.get("authorization", ""))
+        if not secrets.compare_digest(given.encode(), api_key.encode()):
             raise Refusal(401, "invalid_api_key", 'send the API key as "Authorization: Bearer KEY"')
     # A foreign page can point its own name at this machine, and would then read the documents.
     elif not is_loopback(request.url.hostname or ""):

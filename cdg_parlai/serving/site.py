@@ -56,8 +56,8 @@ class Site(Settings):
         if not api_key and (self.public or self.log):
             asked = "--public" if self.public else "--log"
             raise CdgError(f"{asked} needs a key for the owner; set $CDG_API_KEY or --api-key")
-        if api_key and not re.fullmatch("[!-~]+", api_key):
-            raise CdgError("the API key should be ASCII with no spaces, or browsers cannot send it")
+        if api_key and not (api_key.isascii() and api_key.isprintable()):
+            raise CdgError("the API key should be plain ASCII, or clients cannot send it")
 
 
 def _items(text: str) -> list[str]:

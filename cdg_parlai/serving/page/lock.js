@@ -12,11 +12,11 @@ export const key = () => typed;
 export function onUnlock(start) {
   form.onsubmit = (event) => {
     event.preventDefault();
-    if (/^[!-~]+$/.test(input.value.trim())) {
+    if (/^[ -~]+$/.test(input.value.trim())) {
       keep("api key", (typed = input.value.trim()));
       start();
     } else {
-      ask("A key has no spaces, accents or curly quotes. Copy it again.");
+      ask("A key has no accents or curly quotes. Copy it again.");
     }
   };
 }
