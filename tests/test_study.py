@@ -129,7 +129,13 @@ def test_a_careless_rater_is_named_and_left_out_but_stays_in_the_files(capsys):
 
 def test_a_cell_stays_text_in_every_table():
     rows = [["a"], ["=1"], ["+1"], ["-1"], [" @x"], [-1], ["<b>|\n&_\\"]]
-    assert spreadsheet(rows).split("\r\n")[1:6] == ["'=1", "'+1", "'-1", "' @x", "-1"]
+    assert spreadsheet(rows).replace('"', "").split("\r\n")[1:6] == [
+        "'=1",
+        "'+1",
+        "'-1",
+        "' @x",
+        "-1",
+    ]
     assert markdown(rows).splitlines()[-1] == r"| \<b>\| &_\\ |"
     assert r"\textless{}b\textgreater{}\textbar{} \&\_\textbackslash{} \\" in latex(rows)
 

@@ -110,8 +110,9 @@ class Entailment(_BySentence):
 
     @cached_property
     def signature(self) -> str:
-        gate = self._similarity and f"{self._similarity.signature}>={self.opt['nli_relevance']}"
-        return ":".join(filter(None, (super().signature, gate)))
+        if not self._similarity:
+            return super().signature
+        return f"{super().signature}:{self._similarity.signature}>={self.opt['nli_relevance']}"
 
     def compare(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
         config = self._loaded[0].config
