@@ -15,11 +15,14 @@ _SCRIPTS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser("cdg-parlai", epilog="Each command has its own --help.")
-    parser.add_argument("command", choices=[*_SCRIPTS, "passages"])
+    parser.add_argument("command", choices=[*_SCRIPTS, "experiment", "passages"])
     command, arguments = parser.parse_args(sys.argv[1:2]).command, sys.argv[2:]
     if command == "passages":  # it needs no model, and so need not wait for ParlAI to load
         import_module("cdg_parlai.retrieval.command").main(arguments)
         return
-    module, script = _SCRIPTS[command]
     with import_module("cdg_parlai.compat.opt_files").never_unpickling():
-        getattr(import_module(module), script)._run_args(arguments)
+        if command == "experiment":
+            import_module("cdg_parlai.experiments.command").main(arguments)
+        else:
+            module, script = _SCRIPTS[command]
+            getattr(import_module(module), script)._run_args(arguments)

@@ -14,7 +14,7 @@ from playwright.sync_api import expect, sync_playwright
 from tokenizers import ByteLevelBPETokenizer
 
 from cdg_parlai.tasks import sample
-from tests import films, personas, readers
+from tests import chats, films, personas, readers
 from tests.agents import HELP
 
 # Read at once: ParlAI overwrites the variable whenever it is given --datapath.
@@ -78,6 +78,17 @@ def backbones(tmp_path_factory):
         model.save_pretrained(root / name)
         tokenizer.save_pretrained(root / name)
     return {name: str(root / name) for name in CONFIGS}
+
+
+@pytest.fixture(scope="session")
+def instruct(backbones, tmp_path_factory):
+    """Writes a tiny backbone with a chat template."""
+
+    def write(*args, **kwargs):
+        folder = tmp_path_factory.mktemp("chat") / "backbone"
+        return chats.write(backbones["llama"], folder, *args, **kwargs)
+
+    return write
 
 
 @pytest.fixture(scope="session")

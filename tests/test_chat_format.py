@@ -1,50 +1,18 @@
 """An instruct backbone reads its own chat template, held to transformers' rendering of it."""
 
-import json
-import shutil
-
 import pytest
 import requests
 import transformers
 from parlai.core.agents import create_agent
-from tokenizers import AddedToken
 
 from cdg_parlai import CdgError
 from cdg_parlai.engine.backbones.causal import load_vocabulary, natural_turn_format
 from tests.agents import as_model, read
+from tests.chats import MARKERS, TEMPLATES
 from tests.serving import serve
 from tests.tiny import GLAD
 
 INSTRUCT = "HuggingFaceTB/SmolLM2-135M-Instruct"
-MARKERS = ["<open>", "<close>"]
-TEMPLATES = {
-    "by role": "{% for m in messages %}<open>{{ m.role }}\n{{ m.content }}<close>\n{% endfor %}"
-    "{% if add_generation_prompt %}<open>assistant\n{% endif %}",
-    "by brackets": "{{ bos_token }}{% for m in messages %}{% if m.role == 'assistant' %}"
-    "{{ ' ' + m.content }}<close>{% else %}<open> {{ m.content }}:{% endif %}{% endfor %}",
-    "no system": "{% for m in messages %}{% if m.role == 'system' %}"
-    "{{ raise_exception('no system role') }}{% endif %}<open>{{ m.content }}<close>{% endfor %}",
-    "escaping": "{{ ''.__class__.__mro__[1].__subclasses__() }}",
-}
-
-
-@pytest.fixture(scope="module")
-def instruct(backbones, tmp_path_factory):
-    """A tiny backbone with a template, whose markers its tokenizer does not know to be special."""
-
-    def write(template="by role", stop="<close>"):
-        folder = shutil.copytree(backbones["llama"], tmp_path_factory.mktemp("chat") / "backbone")
-        tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-        tokenizer.add_tokens(
-            [AddedToken(each, special=False, normalized=False) for each in MARKERS]
-        )
-        tokenizer.chat_template = TEMPLATES[template]
-        tokenizer.save_pretrained(folder)
-        stops = {"eos_token_id": [tokenizer.convert_tokens_to_ids(stop)]}
-        (folder / "generation_config.json").write_text(json.dumps(stops))
-        return str(folder)
-
-    return write
 
 
 @pytest.mark.parametrize("backbone", [INSTRUCT, "by role", "by brackets"])

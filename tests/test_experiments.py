@@ -1,105 +1,196 @@
-"""The commands that rebuild the papers' tables."""
+"""`cdg-parlai experiment`, and the papers' tables as its files."""
 
-import runpy
+import csv
+import json
 import shlex
+import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
+import numpy as np
 import pytest
-from parlai.scripts.eval_model import EvalModel
+from scipy import stats
 
-from cdg_parlai.reporting import columns, experiments
-from cdg_parlai.reporting.command import Report
-from cdg_parlai.reporting.experiments import Row, Table
+from cdg_parlai import CdgError, cli
+from cdg_parlai.experiments.file import read_experiment
+from cdg_parlai.experiments.steps import Step
+from tests import commands
+from tests.documented import COMPARE, HUB_MODEL, PAPER
 
-PROJECTS = Path(__file__).parents[1] / "projects"
-dcg, fallback = (
-    SimpleNamespace(**runpy.run_path(str(PROJECTS / name / "tables.py")))
-    for name in ("dcg", "fallback")
-)
+ROOT = Path(__file__).parents[1]
+TABLES = sorted(ROOT.glob("projects/*/tables/*.yaml"))
+GOOD = """tasks:
+  sample: -t cdg_parlai:sample
+report: --metrics ''
+seeds: [1]
+rows:
+  Ours:
+    train: -m cdg_parlai:dcg
+"""
 
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(ROOT / "examples" / "own_method")
+    for name in ("examples", "projects"):
+        Path(name).symlink_to(ROOT / name)
 
-    def main(tables, sizes, *arguments):
-        monkeypatch.setattr(sys, "argv", ["tables", *arguments])
+    def main(line, *more):
+        monkeypatch.setattr(sys, "argv", [*shlex.split(line), *more])
         capsys.readouterr()
-        experiments.main(tables, sizes)
+        cli.main()
         return capsys.readouterr().out
 
     return main
 
 
-@pytest.mark.parametrize("project", [dcg, fallback])
-@pytest.mark.parametrize("size", ["cpu", "paper"])
-def test_every_dry_run_gives_commands_that_parse_and_an_estimate(run, project, size):
-    for name, table in project.TABLES.items():
-        *commands, estimate = run(
-            project.TABLES, project.SIZES, name, "--size", size, "--dry-run"
-        ).splitlines()
-        scoring = [shlex.split(each) for each in commands if "train_model" not in each]
-        assert len(scoring) == len(table.rows), name
-        assert "hours on" in estimate
-        if scoring[0][1] == "report":
-            assert Report.setup_args().parse_args(scoring[0][2:])["out"].startswith("runs")
-    assert not Path("runs").exists()
+@pytest.fixture
+def own(run):
+    def main(text, *flags):
+        Path("own.yaml").write_text(text)
+        return run("cdg-parlai experiment own.yaml", *flags)
+
+    return main
 
 
-def test_a_failed_row_loses_no_other_and_only_what_is_missing_runs_again(run, backbones, capsys):
-    rows = [
-        Row("Broken", "-m cdg_parlai:cat_prompt --value-prompt-length 0"),
-        Row("A&B", "-m cdg_parlai:pretrained", paper=[1.5]),
+def test_one_command_gives_the_table_and_a_second_makes_up_only_for_a_failed_seed(
+    run, monkeypatch, backbones, instruct, judge_file
+):
+    called, prompted = [], instruct()
+
+    def call(command, stdout, stderr):
+        called.append(line := shlex.join(map(str, command)))
+        if "ctrl" in line and "--seed 2" in line and called.count(line) == 1:
+            return -9
+        command = [str(word).replace(HUB_MODEL, prompted) for word in command]
+        return commands.call(
+            [word.replace("truncate 32", "truncate 4") for word in command], stdout, stderr
+        )
+
+    monkeypatch.setattr(subprocess, "call", call)
+    flags = (
+        f"--train-flags=--backbone {backbones['gpt2']} -tstep 1 -lr 0.1 --warmup-updates 0 -bs 2 "
+        "-vme 1 --label-truncate 4",
+        f"--report-flags=--metrics judge --judge-model {judge_file} --grid-contexts 0 -bs 54",
+    )
+    with pytest.raises(CdgError, match="not every row is scored"):
+        run(COMPARE, *flags)
+    table = Path("runs/compare/table.md").read_text()
+    assert "| CTRL | failed |" in table
+    assert "CTRL failed: it was killed by signal 9" in table
+    before = len(called)
+    run(COMPARE, *flags)
+    assert (before, len(called)) == (1 + 9 + 8 + 1, before + 2)
+
+    turns = list(map(json.loads, Path("runs/compare/scores.jsonl").read_text().splitlines()))
+    with Path("runs/compare/table.csv").open(encoding="utf-8-sig") as file:
+        cells = {row["system"]: row for row in csv.DictReader(file) if row["score"] == "act_acc"}
+    assert [cell["seeds"] for cell in cells.values()] == list("333111")
+
+    def scores(system):
+        """(seeds, contexts)"""
+        own = [each for each in turns if each["system"] == system]
+        own.sort(key=lambda each: (each["seed"] or 0, each["history"]))
+        contexts = len({tuple(each["history"]) for each in own})
+        values = np.array([each["scores"]["act_acc"] for each in own])
+        return values.reshape(int(cells[system]["seeds"]), contexts, -1).mean(axis=2)
+
+    pooled, ctrl, cell = scores("Pooled"), scores("CTRL"), cells["Pooled"]
+    mean, spread = pooled.mean(), stats.tstd(pooled.mean(axis=1))
+    assert spread > 0
+    assert (float(cell["value"]), float(cell["sd"])) == pytest.approx((mean, spread))
+    parts = [pooled.mean(axis=1), ctrl.mean(axis=1), pooled.mean(axis=0) - ctrl.mean(axis=0)]
+    variance = sum(stats.sem(each) ** 2 for each in parts)
+    freedom = variance**2 / sum(stats.sem(each) ** 4 / (len(each) - 1) for each in parts)
+    p = 2 * stats.t.sf(abs(mean - ctrl.mean()), freedom, scale=variance**0.5)
+    assert float(cell["p"]) == pytest.approx(p)
+    least = min((each for each in cells.values() if each["p"]), key=lambda each: float(each["p"]))
+    assert float(least["corrected_p"]) == pytest.approx(min(1, 3 * float(least["p"])))
+    lines = Path("runs/compare/table.tex").read_text().splitlines()
+    assert [line.split(" & ")[0] for line in lines[4:8]] == ["Pooled", "DCG", "CTRL", "Prompted"]
+    assert f"{100 * mean:.1f}" in lines[4]
+    assert rf"\pm {100 * spread:.1f}$" in lines[4]
+
+
+def test_judges_are_rows_too_and_each_task_gets_its_lines(own, monkeypatch, mae_file):
+    monkeypatch.setattr(subprocess, "call", commands.call)
+    asked = {"history": ["Hi."], "attributes": {"act": "inform"}}
+    rated = [asked | {"response": "No! " * n, "ratings": {"act": n}} for n in range(1, 6)]
+    Path("rated.jsonl").write_text("\n".join(map(json.dumps, rated)))
+    text = f"""tasks: {{a: -t cdg_parlai:sample, b: -t cdg_parlai:sample}}
+report: --ratings rated.jsonl --metrics mae
+columns: {{R&D: spearman/act/act_mae}}
+rows: {{"[no]": {{model: {mae_file}, paper: [0.5]}}}}"""
+    own(text)
+    (result,) = Path("runs/results").glob("*/report.json")
+    rho = json.loads(result.read_bytes())["agreement"]["act"]["metrics"]["act_mae"]["spearman"]
+    assert Path("runs/own/table.tex").read_text().splitlines()[2:7:2] == [
+        r"Task & System & R\&D $\uparrow$ \\",
+        rf"a & {{[}}no] & $\mathbf{{{rho:.2f}}}$ \\",
+        rf"b & {{[}}no] & $\mathbf{{{rho:.2f}}}$ \\",
     ]
-    report = "cdg-parlai report --models {model} --out {out} -ne 2 --grid-contexts 0 --metrics ''"
-    train = f"-t cdg_parlai:sample --backbone {backbones['gpt2']} -vme 1 --label-truncate 4"
-    tables = {"t": Table(train, report, {"F1": columns.score("f1")}, rows)}
-    with pytest.raises(SystemExit, match="failed: Broken"):
-        run(tables, dcg.SIZES, "t")
-    assert "--value-prompt-length is 0" in capsys.readouterr().out
-    assert Path("runs/t_cpu.md").read_text().splitlines()[2:] == [
-        "| Broken | failed |",
-        "| A&B | 0.0 (0.0 to 0.0) |",
-        "| in the paper | 1.5 |",
-    ]
-    assert r"A\&B & 0.0" in Path("runs/t_cpu.tex").read_text()
-    assert "Broken,failed" in Path("runs/t_cpu.csv").read_text()
-
-    def missing(*flags):
-        return run(tables, dcg.SIZES, "t", "--rows", "A&B", "--dry-run", *flags).splitlines()[:-1]
-
-    assert missing() == missing("--train-flags", "--seed 42") == []
-    assert len(missing("--evaluate-flags", "-ne 3")) == 1
-    assert len(missing("--train-flags", "--seed 2")) == 2
-    assert "| Broken | not run |" in run(tables, dcg.SIZES, "t", "--rows", "A&B")
-
-
-def test_the_fallback_tables_read_what_their_commands_write(fallback_file, film_task, tmp_path):
-    flags, replies = {"num_examples": 16, "batchsize": 8, **film_task}, tmp_path / "replies"
-    Report.main(models=[fallback_file], out=str(replies), metrics="", **flags)
-    report_file = str(tmp_path / "report.json")
-    report = EvalModel.main(model_file=fallback_file, report_filename=report_file, **flags)
-    for table in (*fallback.TABLES.values(), dcg.TABLES["cost"]):
-        out = tmp_path if "eval_model" in table.evaluate else replies
-        assert all(read(out) for read in table.columns.values())
-    assert columns.accuracy(tmp_path).startswith(f"{100 * report['verdict_acc']:.1f} (")
+    assert "| b | \\[no], in the paper | 0.5 |" in Path("runs/own/table.md").read_text()
 
 
 @pytest.mark.parametrize(
-    ("flags", "commands"),
+    ("old", "new", "message"),
     [
-        (["--train-flags", "-t cdg_parlai:from_file --cdg-file data.csv"], 2),
-        (["--evaluate-flags=--judge-model=data.csv"], 1),
+        ("seeds:", "seed:", 'line 4: "seed" is unknown'),
+        ("[1]", "[1, 1]", "line 4: seeds should be different"),
+        ("    train", "\ttrain", "line 7: found character"),
+        ("rows:", "rows:\n  Ours: {model: x}", 'line 7: "Ours" is given twice'),
+        ("rows:", "against: Theirs\nrows:", 'line 5: "Theirs" is no row'),
+        ("rows:", "columns: {B: blue-1}\nrows:", 'line 5: there is no column "blue-1"'),
+        ("rows:", "extends: own.yaml\nrows:", "line 5: own.yaml should be another"),
+        ("rows:", "version: 2\nrows:", "line 5: this release reads version 1"),
+        ("rows:", "train: --lerningrate 1\nrows:", "line 5: unrecognized arguments: --lern"),
+        (":sample", ":sampel", "line 2: .*Sampel.*check the name"),
+        ("''", "jugde", "line 3: --metrics jugde is unknown"),
+        (":dcg", ":dcg -tstep $steps", r"line 7: no size defines \$steps"),
+        (":dcg", ":dcg --adapter-rank 0", "line 7: --adapter-rank is 0"),
+        (":dcg", ":dcg --seed 2", "line 7: leave out --seed"),
+        (":dcg", ":dcg\n    flags: --guidence 2", "line 8: unrecognized arguments: --guidence"),
+        ("cdg_parlai:dcg", "mislaid:Agent", "line 7: .*mislaid.*PYTHONPATH"),
+        ("train: -m cdg_parlai:dcg", "model: a/model", "line 7: model a/model does not exist"),
     ],
 )
-def test_a_row_runs_again_when_a_file_that_it_reads_has_changed(run, flags, commands):
-    def plan(content):
-        Path("data.csv").write_text(content)
-        return set(
-            run(dcg.TABLES, dcg.SIZES, "pca", "--rows", "DCG", "--dry-run", *flags).split("\n")
-        )
+def test_a_mistake_is_named_with_its_line_before_anything_runs(own, old, new, message):
+    with pytest.raises(CdgError, match=f"^own.yaml, {message}"):
+        own(GOOD.replace(old, new))
+    assert not Path("runs").exists()
 
-    assert plan("old") == plan("old")
-    assert len(plan("new") - plan("old")) == commands
+
+def test_a_step_runs_again_when_what_it_reads_has_changed(own, monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(tmp_path)
+    Path("edited.py").write_text((ROOT / "examples/own_method/pooled.py").read_text())
+    text = GOOD.replace("cdg_parlai:dcg", "edited:PooledAgent").replace("''", "'' --judge-model j")
+
+    def folders(text=text):
+        return {line.split()[-1] for line in own(text, "--dry-run").splitlines()[:-1]}
+
+    def changed(before, *args):
+        return sorted(Path(each).parts[1] for each in folders(*args) - before)
+
+    first = folders()
+    assert changed(first, text + "    flags: --beam-min-length 3") == ["results"]
+    Path("j").write_text("a judge")
+    assert changed(first) == ["results", "results"]
+    second = folders()
+    Path("edited.py").write_text("# edited")
+    assert changed(second) == ["models", "results"]
+
+
+def test_a_step_is_a_process_whose_last_words_are_its_reason(tmp_path):
+    def step(code):
+        return Step("testing", [Path(sys.executable).name, "-S", "-c", code], tmp_path)
+
+    assert (step("raise SystemExit('error: no')").run(), step("").is_done) == ("no", False)
+    assert (step("").run(), step("").is_done) == (None, True)
+
+
+def test_the_papers_tables_are_sound_and_the_main_one_s_commands_parse(run):
+    sizes = ("cpu", "paper")
+    assert len([read_experiment(str(file), size, None) for file in TABLES for size in sizes]) == 36
+    assert run(PAPER).splitlines()[-1] == "# 27 commands are still to run"
+    assert not Path("runs").exists()

@@ -1,24 +1,22 @@
 """Every row of the papers' tables and every zoo recipe, on the real corpora with tiny models."""
 
+import csv
 import json
 import shlex
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-from parlai.scripts.eval_model import EvalModel
-from parlai.scripts.train_model import TrainModel
 
 from cdg_parlai.core.settings import flag
 from cdg_parlai.engine.checkpoint import Checkpoint
-from cdg_parlai.reporting import experiments
-from cdg_parlai.reporting.command import Report
-from tests.test_experiments import PROJECTS, dcg, fallback
+from cdg_parlai.experiments.command import main
+from cdg_parlai.experiments.file import read_experiment
+from tests.commands import SCRIPTS
+from tests.test_experiments import ROOT, TABLES
 
 pytestmark = pytest.mark.recipes
 
-SCRIPTS = {"train_model": TrainModel, "eval_model": EvalModel, "report": Report}
 ZOO = {
     "dailydialog": "dcg/train.sh",
     "persona": "dcg/train.sh",
@@ -58,8 +56,6 @@ def run_tiny(monkeypatch, tmp_path, datapath, backbones, reader, scorers):
     }
 
     def shrinking(verb, flags):
-        if verb == "eval_model":
-            return "-ne 16"
         if verb == "report":
             missing = [f"{flag(k)} {model}" for k, model in scorers.items() if flag(k) not in flags]
             return f"-ne 8 --grid-contexts 1 {' '.join(missing)}"
@@ -69,25 +65,38 @@ def run_tiny(monkeypatch, tmp_path, datapath, backbones, reader, scorers):
     def run(command, **_):
         _, verb, *flags = command
         SCRIPTS[verb].main(*flags, "--datapath", datapath, *shlex.split(shrinking(verb, flags)))
+        return 0
 
     return run
 
 
-@pytest.mark.parametrize(
-    ("project", "name"),
-    [pytest.param(each, name, id=name) for each in (dcg, fallback) for name in each.TABLES],
-)
-def test_every_row_trains_and_fills_its_cells(project, name, run_tiny, wordnet, monkeypatch):
+@pytest.fixture
+def ratings(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     asked = {"history": ["Hi."], "attributes": {"emotion": "anger"}}
-    rated = [asked | {"response": "No! " * n, "ratings": {"emotion": n}} for n in range(1, 9)]
-    Path("ratings.jsonl").write_text("\n".join(map(json.dumps, rated)))
+    rated = [asked | {"response": "No! " * n, "ratings": {"emotion control": n}} for n in range(9)]
+    Path("study").mkdir()
+    Path("study/means.jsonl").write_text("\n".join(map(json.dumps, rated)))
+
+
+@pytest.mark.parametrize("file", TABLES, ids=lambda file: file.stem)
+def test_every_command_parses_at_the_paper_s_size(file, ratings, capsys):
+    main([str(file), "--size", "paper", "--dry-run"])
+    experiment = read_experiment(str(file), "paper", None)
+    assert capsys.readouterr().out.count("--baselines false") == len(experiment.rows) * len(
+        experiment.tasks
+    )
+
+
+@pytest.mark.parametrize("file", TABLES, ids=lambda file: file.stem)
+def test_every_row_trains_and_fills_its_cells(file, run_tiny, ratings, wordnet, monkeypatch):
     monkeypatch.setattr(subprocess, "call", run_tiny)
-    monkeypatch.setattr(sys, "argv", ["tables", name, "--ratings", "ratings.jsonl"])
-    experiments.main(project.TABLES, project.SIZES)
-    lines = Path(f"runs/{name}_cpu.md").read_text().splitlines()[2:]
-    ours = [line.strip("|").split("|") for line in lines if "in the paper" not in line]
-    assert len(ours) == len(project.TABLES[name].rows)
-    assert [cells for cells in ours if not all(map(str.strip, cells))] == []
+    main([str(file)])
+    experiment = read_experiment(str(file), None, None)
+    with Path("runs", experiment.name, "table.csv").open(encoding="utf-8-sig") as table:
+        cells = {(each["system"], each["column"]) for each in csv.DictReader(table)}
+    columns = [c for c in experiment.columns if "control" not in c.part or "emotion" in c.part]
+    assert {(row.name, c.heading) for row in experiment.rows for c in columns} <= cells
 
 
 @pytest.mark.parametrize("name", ZOO)
@@ -95,6 +104,6 @@ def test_a_zoo_recipe_trains_its_model(name, run_tiny, datapath):
     if name == "outside_judge" and not Path(datapath, "goemotions").is_dir():
         pytest.skip("needs GoEmotions in $PARLAI_DATAPATH")
     print_only = 'parlai() { printf "%s\\n" parlai "$@"; }; source "$0"'
-    script = [PROJECTS / ZOO[name], *[name] * (not ZOO[name].startswith("fallback"))]
+    script = [ROOT / "projects" / ZOO[name], *[name] * (not ZOO[name].startswith("fallback"))]
     run_tiny(subprocess.check_output(["bash", "-c", print_only, *script], text=True).splitlines())
     assert Checkpoint.load(f"models/{name}/model").weights

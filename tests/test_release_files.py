@@ -1,5 +1,6 @@
 """What users stored with a release opens whole, and gives the numbers that it gave then."""
 
+import csv
 import json
 import shutil
 from pathlib import Path
@@ -7,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from cdg_parlai.crowdsourcing.study import Study
-from cdg_parlai.reporting import columns, page
+from cdg_parlai.reporting.columns import Column
+from cdg_parlai.reporting.publishing import publish
 from tests.release import backbones, uses
 
 STORED = Path(__file__).with_name("release") / "e30e4c8"
@@ -34,6 +36,10 @@ def numbers(content, path=""):
     return {path: content} if isinstance(content, int | float) else {}
 
 
+def cells(content):
+    return list(csv.reader(content.decode("utf-8-sig").splitlines()))
+
+
 @pytest.mark.parametrize("kind", uses.KINDS)
 def test_a_model_scores_and_replies_as_it_did(kind):
     check(uses.behaviour(kind, f"models/{kind}/model"), RECORDED[kind])
@@ -51,11 +57,15 @@ def test_a_report_still_fills_a_table_and_a_page():
     first = next(iter(report["systems"][0]["slices"].values()))["scores"]["fluency_loss"]
     low, high = first["interval"]
     cell = f"{first['value']:.2f} ({low:.2f} to {high:.2f})"
-    assert columns.score("fluency_loss")(Path("report")) == cell
-    assert f"{first['value']:.2f}" in page.render(report)
+    publish(Path("anew"), report, [], [Column.parse("fluency_loss")])
+    assert cell in Path("anew/table.md").read_text()
+    assert f"{first['value']:.2f}" in Path("anew/report.html").read_text()
 
 
-def test_a_model_and_a_file_of_replies_get_the_report_that_they_got():
+def test_a_model_and_a_file_of_replies_get_the_report_that_they_got(monkeypatch):
+    for limit in ("FEWEST_TURNS", "FEWEST_CONTEXTS"):  # the release gave any slice an interval
+        monkeypatch.setattr(f"cdg_parlai.evaluation.statistics.{limit}", 0)
+
     def comparable(report):
         # A language model now reads digits and line ends as it was trained to.
         read_anew = ("fluency_loss", "context_fit")
@@ -80,7 +90,8 @@ def test_a_study_gives_its_results_and_ratings_again():
     for name in names[1:]:
         stored = (STORED / "study" / name).read_bytes()
         stored = stored.replace(b"to 3.21)", b"to 3.00)", 1).replace(b"to 2.21)", b"to 2.00)", 1)
-        assert Path("study", name).read_bytes() == stored
+        read = cells if name.endswith(".csv") else bytes  # every text is now quoted
+        assert read(Path("study", name).read_bytes()) == read(stored)
     assert Study.open(Path("study")).missing(3) == {0: 1, 1: 1}
 
 

@@ -14,7 +14,7 @@ import uvicorn
 from parlai.core.script import superscript_main
 
 from cdg_parlai import cli
-from tests import days, films, personas, studies
+from tests import days, documented, films, personas, studies
 from tests.serving import wait_until
 
 ROOT = Path(__file__).parents[1]
@@ -152,7 +152,7 @@ def test_today_s_docs_show_no_program_that_is_not_run_here():
         r"^ *(?:env \S+ )?((?:cdg-)?parlai [a-z].*)", pages.replace("\\\n", ""), re.M
     )
     run = [shlex.split(line) for line in (STORED / "documented.txt").read_text().splitlines()[1:]]
-    run += map(shlex.split, ADDED)
+    run += map(shlex.split, [*ADDED, *documented.COMMANDS])
     commands = [shlex.split(line) for line in shown if "MODEL" not in line]
     assert len(commands) > 30
     assert [each for each in commands if not any(r[: len(each)] == each for r in run)] == []

@@ -1,16 +1,18 @@
 """`cdg-parlai report`."""
 
 import json
-import os
-import shutil
-import subprocess
+from functools import partial
+from itertools import combinations
 
 import pytest
 from parlai.scripts.eval_model import EvalModel
 
 from cdg_parlai import CdgError
+from cdg_parlai.engine.checkpoint import Checkpoint
+from cdg_parlai.reporting import labels
 from cdg_parlai.reporting.command import Report
 from cdg_parlai.reporting.models import Model
+from tests.accessibility import faults
 
 MARKUP = '<img src=x onerror="document.title=1"><script>document.body.remove()</script>'
 
@@ -25,10 +27,13 @@ def report(tmp_path, judges, backbones):
     return run
 
 
-@pytest.fixture
-def turns(report, tmp_path):
-    report(metrics="")
-    return list(map(json.loads, (tmp_path / "out" / "turns.jsonl").read_text().splitlines()))
+@pytest.fixture(scope="module")
+def turns(tmp_path_factory):
+    out = tmp_path_factory.mktemp("turns")
+    Report.main(
+        task="cdg_parlai:sample", out=str(out), grid_contexts=2, metrics="", baselines=False
+    )
+    return list(map(json.loads, (out / "turns.jsonl").read_text().splitlines()))
 
 
 @pytest.fixture
@@ -45,12 +50,17 @@ def part(found, system=0, name="task, seen"):
 
 
 def test_the_report_and_eval_model_give_the_same_numbers(report, judges, model_file):
-    found = report(models=[f"{model_file} --dtype fp32"], task=None)
+    found = report(
+        models=[f"{model_file} --dtype fp32"], task=None, metrics="control,cost", baselines=False
+    )
     flags = {"task": "cdg_parlai:sample", "metrics": "control", "dtype": "fp32"}
     expected = EvalModel.main(model_file=model_file, batchsize=16, **flags, **judges)
     scores = part(found)["scores"]
     for name in ("f1", "bleu-1", "bleu-4", "emotion_acc", "act_macro_acc", "emotion_mae"):
         assert scores[name]["value"] == pytest.approx(expected[name].value(), abs=1e-4)
+    weights = sum(each.numel() for each in Checkpoint.load(model_file).weights.values())
+    assert scores["trained_weights"]["value"] == weights / 1e6
+    assert found["systems"][0]["training"]["seed"] == 42
     assert part(found, name="grid, seen")["count"] == 2 * 9
     assert len(found["systems"][0]["prompts"]) == len(found["systems"][0]["combinations"]) == 9
 
@@ -63,10 +73,27 @@ def test_a_constant_system_and_one_that_says_the_attribute_are_flagged(report, t
     echo, gold, constant = (set(part(found, system)["failed_guards"]) for system in range(3))
     assert (echo, gold, constant) == ({"echo"}, set(), {"different", "commonest_opening"})
     assert part(found, 2)["scores"]["act_macro_acc"]["value"] == pytest.approx(1 / 3)
+    row = found["rows"][0]["slices"]["task, seen"]
+    assert row["flags"]["echo"].endswith("100.0%; allowed: at most 10%)")
+    assert [row["scores"][name]["is_void"] for name in ("act_acc", "bleu-1")] == [True, False]
+    assert found["columns"][0]["finding"].startswith("No score counts: all are flagged.")
+    little = part(found, 2, "grid, seen")  # of two contexts
+    assert (little["is_enough"], little["failed_guards"]) == (False, {})
+    assert not any("interval" in each for each in little["scores"].values())
+    assert not any(
+        "interval" in each for each in found["comparisons"][0]["slices"]["grid, seen"].values()
+    )
+    assert (found["columns"][-1]["against"], found["columns"][-1]["leaders"]) == ({}, [])
 
 
 def test_empty_replies_are_misses(report, turns, write):
-    summary = part(report(replies=[write(turn | {"response": " "} for turn in turns)]))
+    summary = part(
+        report(
+            replies=[write(turn | {"response": " "} for turn in turns)],
+            metrics="judge,mae",
+            baselines=False,
+        )
+    )
     assert summary["count"] == 54
     assert {summary["scores"][name]["value"] for name in ("act_acc", "act_mae", "f1")} == {0}
     assert "empty" in summary["failed_guards"]
@@ -75,6 +102,7 @@ def test_empty_replies_are_misses(report, turns, write):
 def test_an_interrupted_report_generates_only_what_is_missing(
     report, model_file, tmp_path, monkeypatch
 ):
+    report = partial(report, num_examples=20, grid_contexts=0)
     first = report(models=[model_file], metrics="")
     (cache,) = (tmp_path / "out" / "cache").iterdir()
     cache.write_text(cache.read_text()[:-9])  # as a kill would leave it
@@ -88,7 +116,12 @@ def test_an_interrupted_report_generates_only_what_is_missing(
 
 
 def test_other_decoding_changes_the_signature_and_is_pointed_out(report, model_file):
-    found = report(models=[model_file, f"{model_file} --guidance 3"], metrics="judge")
+    found = report(
+        models=[model_file, f"{model_file} --guidance 3"],
+        metrics="judge",
+        num_examples=20,
+        grid_contexts=0,
+    )
     first, second = (part(found, system)["scores"]["act_acc"] for system in (0, 1))
     assert first["signature"] != second["signature"]
     assert "classifier:" in first["signature"]
@@ -102,7 +135,7 @@ def test_a_fallback_report_has_eval_model_s_verdicts_and_curves(report, fallback
     found = report(models=[f"{fallback_file} --dtype fp32"], num_examples=32, **film_task)
     flags = {"model_file": fallback_file, "dtype": "fp32", "batchsize": 16, "num_examples": 32}
     expected = EvalModel.main(**flags, **film_task)
-    for name in ("verdict_acc", "auroc", "ece"):
+    for name in ("verdict_acc", "auroc", "ece", "recall+", "precision-", "f1+", "f1-"):
         value = part(found, name="task")["scores"][name]["value"]
         assert value == pytest.approx(expected[name].value(), abs=1e-4)
     assert found["systems"][0]["curves"]["refused"][-1][1] == 1
@@ -151,16 +184,83 @@ def test_a_short_replies_file_says_how_many_rows_would_be_right(report, turns, w
         report(replies=[write(turn | {"response": "Hi."} for turn in turns[:5])])
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
-def test_chromium_draws_the_page_and_markup_stays_text(report, turns, write, model_file, tmp_path):
-    hostile = write((turn | {"response": MARKUP} for turn in turns), name="<b>.jsonl")
-    report(models=[model_file], replies=[hostile])
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking "
-    flags += "disable-component-update disable-sync dump-dom" + " no-sandbox" * (os.geteuid() == 0)
-    command = ["chromium", *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path}"]
-    page = (tmp_path / "out" / "report.html").as_uri()
-    drawn = subprocess.check_output([*command, page], text=True, timeout=120)
-    assert "&lt;script&gt;document.body.remove()" in drawn
-    assert not any(tag in drawn for tag in ("<script", "<img", "<b>"))
-    assert drawn.count("<circle") == 9
-    assert "Flagged: repeats its replies" in drawn
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ({"names": ["a", "b"]}, "--names has 2 names, for 1 --models and --replies"),
+        ({"names": ["gold replies"]}, "should name each system once"),
+        ({"against": "b"}, "--against b is no row"),
+        ({"columns": ["gird/act_acc"]}, 'there is no column "gird/act_acc"'),
+    ],
+)
+def test_a_bad_name_or_column_is_refused_at_once(report, flags, message):
+    with pytest.raises(CdgError, match=message):
+        report(replies=["unread.jsonl"], **flags)
+
+
+def test_the_table_says_who_is_ahead_and_a_twin_is_not(report, turns, write, tmp_path):
+    report(metrics="", grid_contexts=0)
+    rows = list(map(json.loads, (tmp_path / "out" / "scores.jsonl").read_text().splitlines()))
+    gold = [row for row in rows if row["system"] == "gold replies"]
+    halves = [row | {"response": row["response"][: len(row["response"]) // 2]} for row in gold]
+    files = [write(halves, "a"), write(halves, "b"), write(gold, "c")]
+    names = ["Half", "=Twin", "Whole_1"]
+    found = report(replies=files, names=names, columns=["B=bleu-1"], metrics="", grid_contexts=0)
+    (column,) = found["columns"]
+    assert (
+        column["finding"]
+        == "“Whole_1” is ahead of “Half”, “=Twin” and a constant reply, beyond chance."
+    )
+    assert (column["against"]["=Twin"]["corrected_p"], found["against"]) == (1, "Half")
+    tables = {
+        kind: (tmp_path / "out" / f"table.{kind}").read_text() for kind in ("tex", "md", "csv")
+    }
+    assert "Whole\\_1 & $\\mathbf{100.0}^{*}$ \\\\\n" in tables["tex"]
+    assert "| Whole_1 | **100.0**\\* |" in tables["md"]
+    assert """"'=Twin","B","task, seen","bleu-1",1,""" in tables["csv"]
+
+
+@pytest.mark.parametrize("spread", [0, 1])
+def test_no_label_of_a_crowded_map_covers_another(spread):
+    points = [[0, 0], [9, 9], *([4 + spread * n / 99, 4] for n in range(22))]
+    boxes = [each.box for each in labels.placed(points, ["happiness + commissive"] * 24)]
+    for a, b in combinations(boxes, 2):
+        assert min(a[2], b[2]) <= max(a[0], b[0]) or min(a[3], b[3]) <= max(a[1], b[1])
+    assert all(box[0] >= 0 and box[2] <= labels.WIDTH for box in boxes)
+
+
+def test_the_page_reads_on_a_phone_filters_sorts_and_keeps_markup_as_text(
+    report, turns, write, model_file, tmp_path, visit
+):
+    said = [turn | {"response": f"{MARKUP} No. {n}."} for n, turn in enumerate(turns)]
+    said[30]["response"] = "Is it you and me?"
+    model = f"{model_file} --label-truncate 4"
+    found = report(models=[model], replies=[write(said)], names=["Ours", "<b>"], metrics="judge")
+    page = visit((tmp_path / "out" / "report.html").as_uri(), width=360)
+    assert page.locator("#findings").bounding_box()["y"] < 350
+    assert page.locator("dd", has_text=found["columns"][0]["finding"]).first.is_visible()
+    assert faults(page) == []
+    assert (page.title(), page.locator("img").count()) == ("cdg_parlai report", 0)
+    assert page.locator("circle").count() == 9
+
+    table = page.get_by_role("group", name="Scores")
+    assert table.evaluate("box => (box.scrollLeft = 999, box.scrollLeft)") > 0
+    assert table.get_by_role("rowheader", name="Ours").bounding_box()["x"] > 0
+    cards = page.locator("article")
+    replies = cards.first.locator(".replies > div")
+    assert replies.locator("> small").all_inner_texts() == ["Ours", "<b>", "gold replies"]
+    assert MARKUP in replies.nth(1).inner_text()
+
+    page.get_by_label("Search").fill("no. 41.")
+    assert (cards.count(), cards.locator("b").inner_text()) == (1, turns[41]["history"][-1])
+    page.get_by_label("Search").fill("")
+    page.get_by_label("Slice").select_option("grid, seen")
+    page.get_by_label("Asked for").select_option("act: question")
+    assert page.get_by_role("status").inner_text().startswith("6 of 72 turns match")
+    page.reload()
+    for name, choice in (("order", "Highest first"), ("score", "Word F1"), ("system", "<b>")):
+        page.locator(f"[name={name}]").select_option(choice)
+    rows = map(json.loads, (tmp_path / "out" / "scores.jsonl").read_text().splitlines())
+    best = max(row["scores"].get("f1", 0) for row in rows if row["system"] == "<b>")
+    assert best > 0
+    assert f"Word F1: {100 * round(best, 3):.1f}" in replies.nth(1).inner_text()

@@ -14,8 +14,10 @@ from parlai.core.params import ParlaiParser
 from parlai.core.torch_agent import Batch, Output
 from parlai.scripts import train_model
 from parlai.utils import logging
+from parlai.utils.distributed import num_workers
 from parlai.utils.misc import warn_once
 
+from cdg_parlai import __version__
 from cdg_parlai.agents.flags import add_flags, read_flags
 from cdg_parlai.agents.lengths import fitted_limit
 from cdg_parlai.agents.training import Training
@@ -51,6 +53,8 @@ class BaseAgent(Training):
         "trains",
         "updater",
     )
+
+    data_digest: str | None = None  # of the examples, which the training loop works out
 
     def __init_subclass__(cls) -> None:
         if method := vars(cls).get("METHOD"):
@@ -129,6 +133,13 @@ class BaseAgent(Training):
             model_task.task_of(opt) if self.trains else checkpoint and checkpoint.data
         )
 
+        self.training_record = checkpoint.record if checkpoint else None
+        self._earlier_record = None  # that of the model which this run began from
+        if checkpoint and opt.get("resume_from"):
+            self._earlier_record = (checkpoint.record or {}).get("earlier")
+        elif checkpoint:
+            self._earlier_record = checkpoint.record or {}
+
         self.model = settings.load(schema, checkpoint, path, **self.building())
         is_asked = {"label_truncate", "truncate"} & flags.given(opt).keys()
         is_free = (
@@ -198,6 +209,18 @@ class BaseAgent(Training):
             self._build(path)
         return {}
 
+    def _record(self) -> dict[str, Any]:
+        opt = self.opt
+        return {
+            "seed": self.settings.seed,
+            "steps": self._number_training_updates,
+            "examples_per_step": opt["batchsize"] * opt["update_freq"] * num_workers(),
+            "learning_rate": opt["learningrate"],
+            "data": self.data_digest,
+            "cdg_parlai": __version__,
+            "earlier": self._earlier_record,
+        }
+
     def save(self, path: str | None = None, loop: dict[str, Any] | None = None) -> None:
         """Save the trained weights; with the `loop`'s state, also all that resuming needs."""
         path, model = path or self.opt["model_file"], self.model
@@ -213,6 +236,7 @@ class BaseAgent(Training):
             weights={name: w.detach().cpu() for name, w in model.trained_weights().items()},
             tokenization=model.tokenization,
             training=loop and self.training_state(loop),
+            record=self._record() if self.trains else self.training_record,
         ).save(path)
         # Only these, so that paths, devices and --skip-generation never follow a model.
         write_companions(

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
 import torch
@@ -12,14 +13,20 @@ from parlai.core.opt import Opt
 from parlai.core.params import ParlaiParser
 from parlai.core.torch_agent import Batch, History, Output
 from parlai.core.torch_generator_agent import PPLMetric, TorchGeneratorAgent
+from parlai.utils import logging
 
 from cdg_parlai.agents.base import BaseAgent, Shared
 from cdg_parlai.agents.messages import as_fields, as_request
 from cdg_parlai.compat.text import BackboneDictionary, TurnHistory
 from cdg_parlai.core.exchange import Request
+from cdg_parlai.engine.backbones.backbone import Backbone
 from cdg_parlai.engine.likelihood import SpanScore
-from cdg_parlai.methods.generator import Generator, GeneratorMethod, Turn
+from cdg_parlai.methods.dcg_method import PromptedMethod
+from cdg_parlai.methods.extensions import DecodingRule, Loss, Reranker
+from cdg_parlai.methods.generator import Generator, GeneratorMethod, Parts, Turn
 from cdg_parlai.methods.grounded import GroundedMethod
+from cdg_parlai.methods.prompts import Conditioner
+from cdg_parlai.replying.extended import Ruled, reranked
 from cdg_parlai.replying.load import assemble
 from cdg_parlai.replying.turns import transcript
 
@@ -52,10 +59,45 @@ class GeneratorAgent(BaseAgent, TorchGeneratorAgent):
         super().__init__(opt, shared)
         self.label_truncate = self.settings.reply_limit(self.model)
 
+    # A method of one's own overrides any of these four. Each may read `self.vocabulary`.
+
+    def conditioner(self, backbone: Backbone) -> Conditioner | None:
+        return None
+
+    def extra_loss(self, backbone: Backbone) -> Loss | None:
+        return None
+
+    def decoding_rule(self) -> DecodingRule | None:
+        return None
+
+    def reranker(self) -> Reranker | None:
+        return None
+
+    def building(self) -> dict[str, Any]:
+        if not isinstance(settings := self.settings, PromptedMethod):
+            return {}
+
+        def build(parts: Parts) -> Generator:
+            self.vocabulary = parts.vocabulary
+            model = settings.build(parts, self.conditioner(parts.backbone))
+            model.extra_loss = self.extra_loss(parts.backbone)
+            return model
+
+        return {"build": build}
+
     def _build(self, path: str | None) -> None:
         super()._build(path)
         self.vocabulary = self.model.vocabulary
-        self.replier = assemble(self.model, self.settings, self.trains)
+        stages: dict[str, Any] = {}
+        if rule := self.decoding_rule():
+            stages["adjust"] = partial(Ruled, rule)
+        if reranker := self.reranker():
+            stages["choose"] = partial(reranked, reranker)
+            if self.settings.beam_size == 1:
+                logging.warning(
+                    "the reranker has one candidate; try --inference topk --beam-size 8"
+                )
+        self.replier = replace(assemble(self.model, self.settings, self.trains), **stages)
 
     def build_dictionary(self) -> BackboneDictionary:
         return BackboneDictionary(self.vocabulary)

@@ -1,15 +1,16 @@
-"""The base for a method of one's own that turns attributes into embeddings."""
+"""The base for a method of one's own that starts from a plain backbone."""
 
-from typing import Any, ClassVar
+from dataclasses import replace
+from functools import cached_property
+from typing import ClassVar
 
 from cdg_parlai.agents.generator import GeneratorAgent
-from cdg_parlai.engine.backbones.backbone import Backbone
 from cdg_parlai.methods.baselines.prompted import FullyTuned
+from cdg_parlai.methods.combinations import PseudoCombinations
 from cdg_parlai.methods.dcg import Dcg
 from cdg_parlai.methods.dcg_method import PromptedMethod
-from cdg_parlai.methods.generator import Parts
+from cdg_parlai.methods.generator import Turn
 from cdg_parlai.methods.method import Method
-from cdg_parlai.methods.prompts import Conditioner, NoConditioner
 
 
 class PromptedAgent(GeneratorAgent):
@@ -19,17 +20,18 @@ class PromptedAgent(GeneratorAgent):
     LEARNING_RATE = 3e-3
     TUNES_BACKBONE: ClassVar[bool] = False
 
-    settings: PromptedMethod
+    model: Dcg
 
     def __init_subclass__(cls) -> None:
         cls.METHOD = FullyTuned if cls.TUNES_BACKBONE else PromptedMethod
 
-    def conditioner(self, backbone: Backbone) -> Conditioner:
-        return NoConditioner(self.vocabulary)
+    def prepare_for_training(self, turns: list[Turn]) -> list[Turn]:
+        rivals = self.model.extra_loss.RIVALS if self.model.extra_loss else 0
+        return [
+            replace(each, pseudo=self._rivals.draw(each.attributes, rivals, self.random_for(each)))
+            for each in turns
+        ]
 
-    def building(self) -> dict[str, Any]:
-        def build(parts: Parts) -> Dcg:
-            self.vocabulary = parts.vocabulary
-            return self.settings.build(parts, self.conditioner(parts.backbone))
-
-        return {"build": build}
+    @cached_property
+    def _rivals(self) -> PseudoCombinations:
+        return PseudoCombinations(self.combinations, allow_unseen=True, change_one=True)

@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from parlai.core.opt import Opt
@@ -75,6 +75,16 @@ def check_inherited(opt: Opt, defaults: Mapping[str, Any]) -> None:
     for key, (master, values) in _DEPENDENT.items():
         if key in given(opt) and master in opt and opt[master] not in values.split():
             logging.warning(f"{flag(key)} has no effect with {flag(master)} {opt[master]}")
+
+
+def refusing(parser: ParlaiParser) -> ParlaiParser:
+    """Make a bad flag one short error, where ParlAI would print all its help and exit."""
+
+    def refuse(message: str) -> NoReturn:
+        raise CdgError(message)
+
+    parser.error = refuse
+    return parser
 
 
 class _StoreAsOverride(argparse._StoreAction):

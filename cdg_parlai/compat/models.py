@@ -10,7 +10,7 @@ from parlai.core.loader import load_agent_module
 from parlai.core.opt import Opt
 from parlai.core.params import ParlaiParser
 
-from cdg_parlai.compat.opt_files import never_unpickling
+from cdg_parlai.compat.opt_files import check_module, never_unpickling
 from cdg_parlai.core.errors import CdgError
 from cdg_parlai.core.model_files import is_our_model, read_defaults
 
@@ -19,7 +19,11 @@ def check_model_file(model_file: str, datapath: str) -> None:
     """Any other agent than ours would unpickle the file."""
     path = modelzoo_path(datapath, model_file)
     try:
-        agent = load_agent_module(read_defaults(path)["model"]) if is_our_model(path) else None
+        name = read_defaults(path)["model"] if is_our_model(path) else None
+        check_module(model_file, name)
+        agent = name and load_agent_module(name)
+    except CdgError:
+        raise
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         agent = None
     except ImportError as error:

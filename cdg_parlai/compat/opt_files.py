@@ -1,9 +1,11 @@
-"""Keeps ParlAI from unpickling a `.opt` file, as it does with any that is not text."""
+"""Checks a `.opt` file before ParlAI reads it. ParlAI would unpickle any that is not text."""
 
 import json
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -27,11 +29,26 @@ def guard(opt_class: Any) -> None:
     load_stock = opt_class.load.__func__
 
     def load(cls: Any, optfile: str) -> Any:
-        if _is_our_command.get() or is_our_model(str(optfile).removesuffix(".opt")):
+        model = str(optfile).removesuffix(".opt")
+        if (is_ours := is_our_model(model)) or _is_our_command.get():
             _check_json(optfile)
-        return load_stock(cls, optfile)
+        opt = load_stock(cls, optfile)
+        if is_ours:
+            check_module(model, opt.get("model"))
+        return opt
 
     opt_class.load = classmethod(load)
+
+
+def check_module(model: str, agent: object) -> None:
+    """Says so if a model's agent is in a module that is missing. It imports nothing."""
+    module, _, member = str(agent).partition(":")
+    package = module.partition(".")[0]
+    if member and package not in sys.modules and not (package and find_spec(package)):
+        raise CdgError(
+            f"{model} needs the module {module}, which holds its agent {member}; put that "
+            "module's folder on PYTHONPATH"
+        )
 
 
 def _check_json(optfile: str) -> None:

@@ -71,6 +71,7 @@ class TrainLoop(_StockLoop):
         opt["load_from_checkpoint"] = False
         opt.pop("dict_file", None)  # or a dictionary would be built
         super().__init__(opt)
+        self.agent.data_digest = self._data
         opt["dict_file"] = opt["model_file"] + ".dict"  # ClearML uploads it at the end
         self._total_epochs, self._total_exs, self._earlier_exs = 0.0, 0, 0
         self._fit_defaults_to_data()

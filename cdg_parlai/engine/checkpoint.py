@@ -13,7 +13,7 @@ from cdg_parlai.core.errors import CdgError
 from cdg_parlai.core.model_files import MODEL_FORMAT as FORMAT
 from cdg_parlai.core.saving import replacing
 
-VERSION = 2
+VERSION = 3
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Checkpoint:
     weights: dict[str, Tensor]
     tokenization: int  # the revision of `Vocabulary` that it was trained with
     training: dict[str, Any] | None = None  # only in a checkpoint to resume from
+    record: dict[str, Any] | None = None  # its seed, steps, rate and data, from version 3
 
     def save(self, path: str | Path) -> None:
         with replacing(path) as file:

@@ -50,7 +50,7 @@ def read_spans(
     score = _log_probs if backbone.head.requires_grad else _FrozenHeadLogProbs.apply
     log_probs, correct = score(predicting, targets, backbone)
     sizes = [len(span.targets) for span in spans]
-    parts = (each.split(sizes) for each in (log_probs, correct, predicting.detach()))
+    parts = (each.split(sizes) for each in (log_probs, correct, predicting))
     return list(map(SpanScore, *parts)), probed
 
 

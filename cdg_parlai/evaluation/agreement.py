@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from cdg_parlai.evaluation.statistics import interval, resamples
+from cdg_parlai.evaluation.statistics import interval, is_enough, resamples
 
 _CORRELATIONS = {
     "pearson": stats.pearsonr,
@@ -26,7 +26,11 @@ def agreement(ratings: Sequence[float], scores: Mapping[str, Sequence[float]]) -
     varied = {
         name: np.array(each) for name, each in scores.items() if np.ptp(each) * np.ptp(people)
     }
-    resampled = {name: _resampled(stats.spearmanr, people, each) for name, each in varied.items()}
+    resampled = {
+        name: _resampled(stats.spearmanr, people, each)
+        for name, each in varied.items()
+        if is_enough(range(len(people)))
+    }
     correlations = {
         name: {kind: float(correlate(people, each)[0]) for kind, correlate in _CORRELATIONS.items()}
         for name, each in varied.items()
@@ -34,7 +38,7 @@ def agreement(ratings: Sequence[float], scores: Mapping[str, Sequence[float]]) -
     return {
         "count": len(people),
         "metrics": {
-            name: each | {"spearman_interval": interval(resampled[name])}
+            name: each | ({"spearman_interval": interval(resampled[name])} if resampled else {})
             for name, each in correlations.items()
         },
         "spearman_differences": [
@@ -42,8 +46,8 @@ def agreement(ratings: Sequence[float], scores: Mapping[str, Sequence[float]]) -
                 "first": first,
                 "second": second,
                 "value": correlations[first]["spearman"] - correlations[second]["spearman"],
-                "interval": interval(resampled[first] - resampled[second]),
             }
+            | ({"interval": interval(resampled[first] - resampled[second])} if resampled else {})
             for first, second in combinations(varied, 2)
         ],
     }

@@ -11,7 +11,7 @@ from cdg_parlai.evaluation.measure import Measure, Score
 from cdg_parlai.evaluation.replies import Question, Reply
 
 # A guard's least and greatest value, and what passing them means.
-_LIMITS = {
+LIMITS = {
     "different": (0.8, 1.0, "repeats its replies"),
     "commonest_opening": (0.0, 0.3, "repeats one opening"),
     "echo": (0.0, 0.1, "says the attribute's own word"),
@@ -31,7 +31,7 @@ _FILLERS = {"feeling", "feels", "makes", "totally", "absolutely", "little", "bit
 
 
 def failed_guards(values: Mapping[str, float]) -> Iterator[tuple[str, str]]:
-    for name, (least, most, meaning) in _LIMITS.items():
+    for name, (least, most, meaning) in LIMITS.items():
         if not least <= values.get(name, least) <= most:
             yield name, meaning
 

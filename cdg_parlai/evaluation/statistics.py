@@ -7,8 +7,14 @@ from statistics import fmean
 import numpy as np
 
 RESAMPLES = 1000
+FEWEST_TURNS, FEWEST_CONTEXTS = 20, 5
 
 Item = tuple[Hashable, float]  # a group, and a value. Within one group a macro mean is the mean
+
+
+def is_enough(contexts: Sequence[Hashable]) -> bool:
+    """Whether turns with these contexts can bear an interval, a test or a flag."""
+    return len(contexts) >= FEWEST_TURNS and len(set(contexts)) >= FEWEST_CONTEXTS
 
 
 def macro_mean(items: Iterable[Item]) -> float:
@@ -23,7 +29,7 @@ def resampled_means(items: Sequence[Item], clusters: Sequence[Hashable]) -> np.n
 
     The draws depend only on `clusters`, so two systems' resamples are paired.
     """
-    cluster, group = _numbered(clusters), _numbered([group for group, _ in items])
+    cluster, group = numbered(clusters), numbered([group for group, _ in items])
     sums, counts = np.zeros((2, cluster.max() + 1, group.max() + 1))
     np.add.at(sums, (cluster, group), [value for _, value in items])
     np.add.at(counts, (cluster, group), 1)
@@ -45,6 +51,6 @@ def interval(resampled: np.ndarray) -> list[float]:
     return np.nanpercentile(resampled, [2.5, 97.5]).tolist()
 
 
-def _numbered(keys: Sequence[Hashable]) -> np.ndarray:
+def numbered(keys: Sequence[Hashable]) -> np.ndarray:
     numbers: dict[Hashable, int] = {}
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys])

@@ -40,6 +40,8 @@ def method_named(name: str) -> type[Method]:
 def open_model(path: str | Path, **given: Any) -> tuple[Method, Checkpoint]:
     """A saved model's settings, under those `given`, and its weights."""
     checkpoint = Checkpoint.load(path)
+    if not (agent := read_defaults(path).get("model", "cdg_parlai")).startswith("cdg_parlai"):
+        raise CdgError(f"{path} needs its own agent, {agent}; only our agents' models fit here")
     method = method_named(checkpoint.agent)
     if unknown := given.keys() - method.rules().keys():
         raise CdgError(f"{path} has no setting {flag(min(unknown))}")

@@ -1,5 +1,6 @@
 """DCG: a frozen backbone, steered by an attribute-oriented and a task-oriented prompt."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -12,9 +13,10 @@ from cdg_parlai.core.errors import CdgError
 from cdg_parlai.engine.backbones.adapter import Adapter
 from cdg_parlai.engine.backbones.backbone import Backbone, Reader, Stepper
 from cdg_parlai.engine.layout import Segment
-from cdg_parlai.engine.likelihood import Span, score_spans
+from cdg_parlai.engine.likelihood import Span, SpanScore, score_spans
 from cdg_parlai.engine.text.vocabulary import Vocabulary
 from cdg_parlai.engine.workers import batch_total
+from cdg_parlai.methods.extensions import Loss, ScoredReply
 from cdg_parlai.methods.generator import Generator, Pass, Turn, pack
 from cdg_parlai.methods.guidance import Guidance
 from cdg_parlai.methods.prompts import Conditioner
@@ -53,6 +55,7 @@ class Dcg(Generator):
         self.prefix = prefix
         self.objective = objective
         self.adapter = adapter
+        self.extra_loss: Loss | None = None
 
     def passes(self, turns: Sequence[Turn], max_tokens: int) -> Iterator[Pass]:
         turns = [self._fit(turn, turn.pseudo, len(turn.reply)) for turn in turns]
@@ -83,7 +86,7 @@ class Dcg(Generator):
         scores = iter(score_spans(self.backbone, spans))
 
         alpha, losses, golds = self.objective.alpha, [], []
-        contrasts: list[float | None] = []
+        metrics: dict[str, list[float | None]] = defaultdict(list)
         for turn in turns:
             history, *replies = islice(scores, 2 + len(turn.pseudo))
             likelihoods = torch.stack([reply.log_probs.sum() for reply in replies])
@@ -92,8 +95,12 @@ class Dcg(Generator):
             contrast = disentanglement_loss(likelihoods / length)
             losses.append(alpha * contrast * per_turn + (1 - alpha) * language * per_token)
             golds.append(replies[0])
-            contrasts.append(contrast.item() if turn.pseudo else None)
-        return Pass(torch.stack(losses).sum(), golds, {"disentanglement": contrasts})
+            metrics["disentanglement"].append(contrast.item() if turn.pseudo and alpha else None)
+            if self.extra_loss and self.training:
+                extra = self.extra_loss(_scored(turn, replies)).reshape(())
+                losses.append(extra * per_turn)
+                metrics["extra_loss"].append(extra.item())
+        return Pass(torch.stack(losses).sum(), golds, metrics)
 
     def _spans(self, tree: "_Tree", turn: Turn) -> list[Span]:
         """The scored history, then the reply under each combination."""
@@ -123,6 +130,12 @@ class Dcg(Generator):
         if self.prefix:
             return (1 + len(turn.pseudo)) * (len(self.task_prompt) + len(turn.history) + branch)
         return len(turn.history) + (1 + len(turn.pseudo)) * branch
+
+
+def _scored(turn: Turn, replies: Sequence[SpanScore]) -> ScoredReply:
+    log_probs = torch.stack([each.log_probs for each in replies])
+    hidden = replies[0].hidden.float()
+    return ScoredReply(turn.attributes, turn.reply, log_probs[0], hidden, log_probs[1:])
 
 
 class _Tree:

@@ -4,13 +4,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from cdg_parlai.core.exchange import Reply, Request
+from cdg_parlai.engine.backbones.backbone import Stepper
 from cdg_parlai.methods.generator import SteeringMethod, Turn
 from cdg_parlai.replying.speaker import Speaker
 from cdg_parlai.replying.turns import steered_turn
 from cdg_parlai.replying.writer import Candidates
 
+# Changes the scores of the requests' next tokens.
+Adjust = Callable[[Stepper, Sequence[Request]], Stepper]
 # Orders each request's candidates, the one to send first.
 Choose = Callable[[Sequence[Request], list[Candidates]], list[Candidates]]
+
+
+def unadjusted(stepper: Stepper, requests: Sequence[Request]) -> Stepper:
+    return stepper
 
 
 def likeliest(requests: Sequence[Request], candidates: list[Candidates]) -> list[Candidates]:
@@ -19,6 +26,7 @@ def likeliest(requests: Sequence[Request], candidates: list[Candidates]) -> list
 
 @dataclass(frozen=True, kw_only=True)
 class Steerer(Speaker):
+    adjust: Adjust = unadjusted
     choose: Choose = likeliest
 
     def turn(self, request: Request, settings: SteeringMethod) -> Turn:
@@ -26,6 +34,6 @@ class Steerer(Speaker):
 
     def _reply(self, requests: Sequence[Request], settings: SteeringMethod) -> list[Reply]:
         turns = [self.turn(each, settings) for each in requests]
-        stepper = settings.start(settings.instructed(self.model), turns)
+        stepper = self.adjust(settings.start(settings.instructed(self.model), turns), requests)
         ranked = self.choose(requests, self.write(stepper, requests, settings))
         return [Reply(each[0].text, candidates=each) for each in ranked]

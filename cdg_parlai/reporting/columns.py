@@ -1,81 +1,46 @@
-"""A table's cells, from what `cdg-parlai report` or `parlai eval_model` wrote."""
+"""A table's columns. Each is a score in a slice, written like `grid/unseen/act_acc`."""
 
-import json
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
-from scipy.stats import binomtest
+from cdg_parlai.core.errors import CdgError
+from cdg_parlai.reporting.glossary import CORRELATIONS, is_score, meaning
 
-from cdg_parlai.engine.checkpoint import Checkpoint
-from cdg_parlai.reporting.experiments import Column
-from cdg_parlai.reporting.page import shown
+_USUAL = ("verdict_acc", "right", "bleu-1", "meteor")
 
 
-def score(name: str, part: str = "task") -> Column:
-    """The report's score with its interval, in the first slice whose name begins with `part`."""
+class Column(NamedTuple):
+    heading: str
+    part: str
+    score: str
 
-    def read(out: Path) -> str:
-        found = _slice(out, part)["scores"].get(name)
-        if not found:
-            return ""
-        bounds = " to ".join(shown(each, name) for each in found.get("interval", ()))
-        return shown(found["value"], name) + (f" ({bounds})" if bounds else "")
+    @classmethod
+    def parse(cls, text: str, heading: str = "") -> "Column":
+        *parts, score = (each.strip() for each in text.lower().split("/"))
+        if not is_score(score) or (parts and parts[0] not in ("task", "grid", *CORRELATIONS)):
+            raise CdgError(
+                f'there is no column "{text}"; name a score such as emotion_acc or bleu-1, after '
+                "any slice such as grid/ or task/unseen/"
+            )
+        return cls.of(", ".join(parts) or "task", score, heading)
 
-    return read
+    @classmethod
+    def of(cls, part: str, score: str, heading: str = "") -> "Column":
+        where = "" if part == "task" else f" ({part})"
+        return cls(heading or meaning(score).title + where, part, score)
 
-
-def guards(part: str = "task") -> Column:
-    return lambda out: ", ".join(_slice(out, part)["failed_guards"]) or "none"
-
-
-def correlation(suffix: str, kind: str) -> Column:
-    """For each control rating, the correlation of that attribute's score."""
-
-    def read(out: Path) -> str:
-        return "; ".join(
-            f"{name.removesuffix(suffix)} {each[kind]:.2f}"
-            for rating, found in _json(out)["agreement"].items()
-            for name, each in found["metrics"].items()
-            if name.endswith(suffix) and rating.split()[0] == name.removesuffix(suffix)
-        )
-
-    return read
+    def slice_among(self, parts: Iterable[str]) -> str | None:
+        """`task` also finds `task, seen`, when no turn is unseen."""
+        found = [each for each in parts if f"{each},".startswith(f"{self.part},")]
+        return min(found, key=len, default=None)
 
 
-def metric(name: str) -> Column:
-    def read(out: Path) -> str:
-        value = _json(out)["report"].get(name)
-        return "" if value is None else f"{100 * value:.1f}"
-
-    return read
-
-
-def accuracy(out: Path) -> str:
-    report = _json(out)["report"]
-    low, high = binomtest(
-        round(report["verdict_acc"] * report["exs"]), report["exs"]
-    ).proportion_ci()
-    return f"{100 * report['verdict_acc']:.1f} ({100 * low:.1f} to {100 * high:.1f})"
-
-
-def trained_weights(out: Path) -> str:
-    weights = Checkpoint.load(_json(out)["opt"]["model_file"]).weights
-    return f"{sum(each.numel() for each in weights.values()) / 1e6:.2f}M"
-
-
-def tokens_a_second(out: Path) -> str:
-    report = _json(out)["report"]
-    return f"{report['exps'] * report['gen_n_toks']:.1f}"
-
-
-def page(out: Path) -> str:
-    return str(out / "report.html")
-
-
-def _json(out: Path) -> dict[str, Any]:
-    return json.loads((out / "report.json").read_bytes())
-
-
-def _slice(out: Path, part: str) -> dict[str, Any]:
-    slices = _json(out)["systems"][0]["slices"]
-    return next(summary for name, summary in slices.items() if name.startswith(part))
+def usual_columns(scores: Mapping[str, Iterable[str]]) -> list[Column]:
+    """From each slice's scores: control on the task's turns and on the grid, and overlap."""
+    found = [
+        Column.of(part.partition(",")[0], name)
+        for part, names in scores.items()
+        for name in names
+        if name in _USUAL or (meaning(name).is_control and "_macro_" not in name)
+    ]
+    return [each for each in dict.fromkeys(found) if each.part == "task" or "_acc" in each.score]

@@ -1,6 +1,5 @@
 """The `cdg-parlai report` command."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from cdg_parlai.compat.flags import given, honour_equals_form
 from cdg_parlai.compat.model_task import adopt_first_task, other_split
 from cdg_parlai.core.digests import file_digest
 from cdg_parlai.core.errors import CdgError
-from cdg_parlai.core.saving import owning, write_text
+from cdg_parlai.core.saving import WriteError, owning
 from cdg_parlai.core.settings import check_range, flag
 from cdg_parlai.evaluation.agreement import agreement
 from cdg_parlai.evaluation.control import MEASURES, add_judge_flags, asked_measures
@@ -26,13 +25,16 @@ from cdg_parlai.evaluation.outcomes import Outcomes
 from cdg_parlai.evaluation.references import Overlap, Verdicts
 from cdg_parlai.evaluation.replies import Question, Reply
 from cdg_parlai.reporting import page, rows, systems
+from cdg_parlai.reporting.columns import Column
 from cdg_parlai.reporting.exam import Exam
-from cdg_parlai.reporting.models import Model
+from cdg_parlai.reporting.models import Source
 from cdg_parlai.reporting.pictures import mapped_combinations, pictures
+from cdg_parlai.reporting.prompted import open_source
+from cdg_parlai.reporting.publishing import FILES, publish
 from cdg_parlai.reporting.summary import Scored, comparisons, score
+from cdg_parlai.reporting.turns import Turn, scored_turns
 
-FORMAT, VERSION = "cdg_parlai report", 1
-_METRICS = ("control", *MEASURES, "language")
+_METRICS = ("control", *MEASURES, "language", "cost")
 
 
 class Report(ParlaiScript):
@@ -42,10 +44,26 @@ class Report(ParlaiScript):
     def setup_args(cls) -> ParlaiParser:
         parser = ParlaiParser(description=cls.__doc__)
         add = parser.add_argument_group("Report").add_argument
-        add("--models", nargs="+", default=[], help='Each a file, or "FILE --guidance 0".')
+        add(
+            "--models",
+            nargs="+",
+            default=[],
+            help="Each a trained model's file, an instruct model's hub name or folder, or an "
+            'OpenAI-compatible address, with any flags of its own: "FILE --guidance 0".',
+        )
         add("--replies", nargs="+", default=[], help="JSON Lines files of any system's replies.")
+        add("--names", nargs="+", default=[], help="For the rows: the models', then the files'.")
+        add("--against", help="The row that the others are tested against. By default the first.")
+        add(
+            "--columns",
+            nargs="+",
+            default=[],
+            help='Of the table: bleu-1 "E-ACC=grid/emotion_acc".',
+        )
+        add("--baselines", type="bool", default=True, help="Score the gold and a constant reply.")
+        add("--cache", help="The folder for cached replies. By default OUT/cache.")
         add("--ratings", help="A JSON Lines file of rated replies, to correlate metrics with.")
-        add("--out", default="report", help="The folder for report.json, report.html and a cache.")
+        add("--out", default="report", help="The folder for the report and its table.")
         add("-ne", "--num-examples", type=int, default=-1, help="How many of the task's turns.")
         add("--grid-contexts", type=int, default=32, help="Contexts under every combination.")
         add("--constant-reply", help="The constant system's text. By default a common gold one.")
@@ -63,43 +81,60 @@ class Report(ParlaiScript):
 
     def run(self) -> dict[str, Any]:
         opt, folder = self.opt, Path(self.opt["out"])
-        _check(opt)
+        check_flags(opt)
         busy = f"another report is being written to {folder}; wait for it, or choose another --out"
-        with owning(folder / "report.lock", "report.*", "turns.jsonl", if_busy=busy):
+        with owning(folder / "report.lock", *FILES, "turns.jsonl", if_busy=busy):
             return self._write(opt, folder)
 
     def _write(self, opt: Opt, folder: Path) -> dict[str, Any]:
         rated = rows.read_ratings(opt["ratings"]) if opt["ratings"] else []
-        models = [Model(opt, spec) for spec in opt["models"]]
-        if models:
-            adopt_first_task(opt, models[0].training_data)
-            _check_splits(opt, models)
+        models = [open_source(opt, spec) for spec in opt["models"]]
+        if trained := [model for model in models if model.training_data]:
+            adopt_first_task(opt, trained[0].training_data)
+            _check_splits(opt, trained)
         if not opt["task"] and (models or opt["replies"] or not rated):
             raise CdgError("name the task to score on, as in -t cdg_parlai:dailydialog_cg")
         measures = asked_measures(opt)
-        report = {"format": FORMAT, "version": VERSION, "cdg_parlai": __version__}
-        report |= _systems(opt, models, measures, folder) if opt["task"] else {}
-        report["agreement"] = _agreement(opt, rated, measures)
-        for name, text in (("json", json.dumps(report, indent=1)), ("html", page.render(report))):
-            write_text(folder / f"report.{name}", text)
+        found, turns = _systems(opt, models, measures, folder) if opt["task"] else ({}, [])
+        found["agreement"] = _agreement(opt, rated, measures)
+        report = publish(folder, found, turns, _columns(opt), opt["against"])
         print(f"{page.digest(report)}\nOpen {folder / 'report.html'}")
+        if report["failed"]:
+            reasons = "; ".join(f"{name}: {why}" for name, why in report["failed"].items())
+            raise CdgError(f"{reasons}. The rest is scored, and the same command goes on from here")
         return report
 
 
-def _check(opt: Opt) -> None:
+def check_flags(opt: Opt) -> None:
     check_range("grid_contexts", opt["grid_contexts"], 0)
     check_range("batchsize", opt["batchsize"], 1)
     if unknown := _metrics(opt) - set(_METRICS):
         raise CdgError(f"--metrics {min(unknown)} is unknown; choose among {', '.join(_METRICS)}")
     if not opt["datatype"].startswith(("valid", "test")):
         raise CdgError(f"--datatype is {opt['datatype']}; it should be valid or test")
-    if len(set(names := opt["models"] + opt["replies"])) < len(names):
-        raise CdgError("--models and --replies should name each system once")
+    specs, names = opt["models"] + opt["replies"], _names(opt)
+    if len(names) != len(specs):
+        raise CdgError(f"--names has {len(names)} names, for {len(specs)} --models and --replies")
+    rows = [*names, systems.GOLD, systems.CONSTANT]
+    if len(set(rows)) < len(rows):
+        raise CdgError("--models, --replies and --names should name each system once")
+    if opt["against"] not in (None, *rows):
+        raise CdgError(f"--against {opt['against']} is no row; choose among {', '.join(rows)}")
+    _columns(opt)
     if Path(opt["out"]).is_file():
         raise CdgError(f"--out {opt['out']} is a file; name a folder")
 
 
-def _check_splits(opt: Opt, models: Sequence[Model]) -> None:
+def _names(opt: Opt) -> list[str]:
+    return opt["names"] or opt["models"] + opt["replies"]
+
+
+def _columns(opt: Opt) -> list[Column]:
+    parts = (each.rpartition("=") for each in opt["columns"])
+    return [Column.parse(text, heading) for heading, _, text in parts]
+
+
+def _check_splits(opt: Opt, models: Sequence[Source]) -> None:
     """A split that nobody asked for must not hold any model's training examples."""
     for model in models:
         for key, how in other_split(opt, model.training_data).items():
@@ -123,7 +158,9 @@ def _with_standard(opt: Opt, asked: list[Measure], questions: Sequence[Question]
     return measures
 
 
-def _systems(opt: Opt, models: list[Model], asked: list[Measure], folder: Path) -> dict[str, Any]:
+def _systems(
+    opt: Opt, models: list[Source], asked: list[Measure], folder: Path
+) -> tuple[dict[str, Any], list[Turn]]:
     if "," in opt["task"]:
         raise CdgError(f"a report takes one task, not {opt['task']}; name it with -t")
     exam = Exam.read(opt)
@@ -131,16 +168,27 @@ def _systems(opt: Opt, models: list[Model], asked: list[Measure], folder: Path) 
         logging.warning(f"{folder / 'turns.jsonl'} holds replies, and so is left as it is")
     else:
         rows.write_questions(folder / "turns.jsonl", exam.questions)
+    names = _names(opt)
     files = [
-        systems.System(name, rows.read_replies(name, exam), f"file:{file_digest(name)}")
-        for name in opt["replies"]
+        systems.System(name, rows.read_replies(file, exam), f"file:{file_digest(file)}")
+        for name, file in zip(names[len(models) :], opt["replies"], strict=True)
     ]
     measures = _with_standard(opt, asked, exam.questions)
     # The baselines come first, so that a judge that does not fit fails before any generation.
     baselines = [systems.gold(exam), systems.constant(exam, opt["constant_reply"])]
-    last = [Scored(system, exam, measures) for system in files + baselines]
-    scored = [Scored(_run(model, opt, exam, folder), exam, measures) for model in models] + last
-    return {
+    last = [Scored(system, exam, measures) for system in files + baselines * opt["baselines"]]
+    scored, failed = [], {}
+    for name, model in zip(names, models, strict=False):
+        try:
+            system = _run(name, model, opt, exam, Path(opt["cache"] or folder / "cache"))
+        except CdgError as error:
+            if isinstance(error, WriteError) or len(names) == 1:
+                raise
+            failed[name] = str(error)
+        else:
+            scored.append(Scored(system, exam, measures))
+    scored += last
+    found = {
         "data": exam.settings,
         "systems": [
             {
@@ -148,26 +196,36 @@ def _systems(opt: Opt, models: list[Model], asked: list[Measure], folder: Path) 
                 "is_baseline": each.system.is_baseline,
                 "decoding": each.system.decoding,
                 "notes": each.system.notes,
+                **each.system.details,
                 "slices": {part: each.summary(part) for part in each.slices},
                 **pictures(each, exam),
             }
             for each in scored
         ],
         "comparisons": list(comparisons(scored)),
+        "failed": failed,
     }
+    return found, [turn for each in scored for turn in scored_turns(each)]
 
 
-def _run(model: Model, opt: Opt, exam: Exam, folder: Path) -> systems.System:
+def _run(name: str, model: Source, opt: Opt, exam: Exam, cache: Path) -> systems.System:
     splits = other_split(opt, model.training_data).values()
     notes = [f"it was {how}; its scores may count training examples" for how in splits]
-    if "language" in _metrics(opt) and model.agent.opt.get("backbone") == opt["language_model"]:
+    backbone = model.speaker and model.speaker.settings.backbone
+    if "language" in _metrics(opt) and backbone == opt["language_model"]:
         notes.append("its backbone also scores its fluency; choose another --language-model")
     for note in notes:
-        logging.warning(f"{model.spec}: {note}")
-    replies = model.replies(exam.questions, folder / "cache", opt["batchsize"])
-    prompts = model.prompt_map(mapped_combinations(exam))
-    source = f"model:{model.identity}"
-    return systems.System(model.spec, replies, source, model.decoding, notes, prompts)
+        logging.warning(f"{name}: {note}")
+    return systems.System(
+        name,
+        model.replies(exam.questions, cache, opt["batchsize"]),
+        f"model:{model.identity}",
+        model.decoding,
+        notes,
+        model.prompt_map(mapped_combinations(exam)),
+        {"spec": model.spec, **model.details(exam)},
+        model.cost(exam.task) if "cost" in _metrics(opt) else {},
+    )
 
 
 def _agreement(

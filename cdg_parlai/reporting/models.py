@@ -1,9 +1,10 @@
-"""A saved ParlAI model as a report's system. Its replies are cached as they come."""
+"""A model as a report's system. Its replies are cached as they come."""
 
 import inspect
 import json
 import re
 import shlex
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -23,12 +24,15 @@ from cdg_parlai.core.attributes import Attributes
 from cdg_parlai.core.digests import digest, file_digest, path_digest
 from cdg_parlai.core.errors import CdgError
 from cdg_parlai.core.exchange import Replier
+from cdg_parlai.core.model_files import is_our_model
 from cdg_parlai.core.saving import writing
 from cdg_parlai.core.settings import Role, flag
+from cdg_parlai.engine.checkpoint import Checkpoint
 from cdg_parlai.engine.decoding.decoder import DecodingSettings
 from cdg_parlai.evaluation.replies import Question, Reply
 from cdg_parlai.methods.dcg import Dcg
 from cdg_parlai.replying.speaker import Speaker
+from cdg_parlai.reporting.exam import Exam
 from cdg_parlai.reporting.rows import question_row
 
 # Those of ParlAI's own agents.
@@ -38,35 +42,46 @@ _FILES = re.compile(r".*_(file|filename|model)|.*backbone")
 _PLACES = re.compile(r".*path|parlai_home|(model|dict)_file|starttime|override|loglevel|no_cuda")
 
 
-class Model:
-    """`spec` is a model's file, and then any flags for it."""
+_TIMED_TURNS = 32
 
-    def __init__(self, opt: Opt, spec: str) -> None:
-        self.spec = spec
-        words = [spec] if Path(spec).is_file() else shlex.split(spec)
-        self.agent = load_agent(opt, ["--model-file", *words])
-        settings = self.agent.opt
-        if not hasattr(self.agent, "batch_act") or isinstance(self.agent, JudgeAgent):
-            raise CdgError(f"--models {spec} should be a Torch agent that writes replies")
-        self.speaker: Speaker | None = getattr(self.agent, "replier", None)
-        self.replier: Replier = self.speaker or StockReplier(self.agent)
-        own = self.speaker and self.speaker.settings
-        keys = ["seed", *own.names(Role.INPUT, Role.REPLY)] if own else _STOCK_DECODING
-        self.decoding = {flag(key): settings[key] for key in keys if key in settings}
-        self.decoding["--dtype"] = str(own.precision if own else "").removeprefix("torch.")
-        files, pins = _named_files(settings), getattr(own, "pins_file", None)
-        self.files = digest(
-            files | {"pins": [file_digest(pins)]} if pins and pins.exists() else files
-        )
-        shaping = {k: v for k, v in settings.items() if not _PLACES.fullmatch(k)}
-        self.identity = digest([shaping, self.decoding, self.files])
+
+def words_of(spec: str) -> list[str]:
+    """A model's name, and then any flags for it."""
+    try:
+        return [spec] if Path(spec).exists() else shlex.split(spec) or [spec]
+    except OSError:  # too long to be a path
+        return shlex.split(spec)
+    except ValueError as error:
+        raise CdgError(f"--models has a quotation that is not closed ({error})") from error
+
+
+class Source:
+    """Whatever writes a system's replies."""
+
+    spec: str
+    replier: Replier
+    speaker: Speaker | None = None  # if it runs on our engine
+    seed: int | None
+    decoding: dict[str, Any]
+    identity: str  # of all that shapes its replies
 
     @property
     def training_data(self) -> dict[str, Any]:
-        return getattr(self.agent, "training_data", None) or {}
+        return {}
+
+    def details(self, exam: Exam) -> dict[str, Any]:
+        """How it was trained or prompted."""
+        return {}
+
+    def cost(self, questions: Sequence[Question]) -> dict[str, float]:
+        """Its speed, one reply at a time and with no cache."""
+        started = time.perf_counter()
+        replies = [self.replier.reply([each.request()])[0] for each in questions[:_TIMED_TURNS]]
+        tokens = sum(each.candidates[0].tokens for each in replies if each.candidates)
+        return {"tokens_a_second": tokens / (time.perf_counter() - started)} if tokens else {}
 
     def replies(self, questions: Sequence[Question], folder: Path, batch_size: int) -> list[Reply]:
-        path = folder / f"{self._cache_key(batch_size)}.jsonl"
+        path = folder / f"{self.cache_key(batch_size)}.jsonl"
         known = _read_cache(path)
         keys = [digest(question_row(question)) for question in questions]
         asked = dict(zip(keys, questions, strict=True))
@@ -80,18 +95,16 @@ class Model:
                 progress.update(len(batch))
         return [Reply(q, *known[key]) for key, q in zip(keys, questions, strict=True)]
 
-    def _cache_key(self, batch_size: int) -> str:
+    def cache_key(self, batch_size: int) -> str:
         """Beside the model: the code that runs it, and all that its rounding depends on."""
-        modules = (inspect.getmodule(kind) for kind in type(self.agent).__mro__)
-        sources = {file for each in modules if (file := getattr(each, "__file__", None))}
-        code = [path_digest(cdg_parlai.__path__[0], "*.py"), *map(file_digest, sorted(sources))]
+        code = path_digest(cdg_parlai.__path__[0], "*.py")
         device = self.speaker and self.speaker.settings.device
         return digest([self.identity, code, torch.__version__, device, batch_size])
 
     def answer(self, questions: Sequence[Question]) -> list[list[Any]]:
         """Each text, verdict, probability and cited file, in one batch and with no cache."""
         # Seeded by the turns, so that a resumed report samples as an unbroken one does.
-        seeds = (digest([self.agent.opt.get("seed"), question_row(each)]) for each in questions)
+        seeds = (digest([self.seed, question_row(each)]) for each in questions)
         requests = [q.request(int(seed[:8], 16)) for q, seed in zip(questions, seeds, strict=True)]
         return [
             [each.text, each.answerable, each.answerable_prob, each.source and each.source["file"]]
@@ -109,6 +122,52 @@ class Model:
             return []
         means = torch.stack([prompt.mean(dim=0) for prompt in prompts]).cpu().numpy()
         return PCA(2, svd_solver="full").fit_transform(means).tolist()
+
+
+class Model(Source):
+    """A saved ParlAI model."""
+
+    def __init__(self, opt: Opt, spec: str) -> None:
+        self.spec, self.agent = spec, load_agent(opt, ["--model-file", *words_of(spec)])
+        settings = self.agent.opt
+        if not hasattr(self.agent, "batch_act") or isinstance(self.agent, JudgeAgent):
+            raise CdgError(f"--models {spec} should be a Torch agent that writes replies")
+        self.speaker, self.seed = getattr(self.agent, "replier", None), settings.get("seed")
+        self.replier = self.speaker or StockReplier(self.agent)
+        own = self.speaker and self.speaker.settings
+        keys = ["seed", *own.names(Role.INPUT, Role.REPLY)] if own else _STOCK_DECODING
+        self.decoding = {flag(key): settings[key] for key in keys if key in settings}
+        self.decoding["--dtype"] = str(own.precision if own else "").removeprefix("torch.")
+        files, pins = _named_files(settings), getattr(own, "pins_file", None)
+        self.files = digest(
+            files | {"pins": [file_digest(pins)]} if pins and pins.exists() else files
+        )
+        shaping = {k: v for k, v in settings.items() if not _PLACES.fullmatch(k)}
+        self.identity = digest([shaping, self.decoding, self.files])
+
+    @property
+    def training_data(self) -> dict[str, Any]:
+        return getattr(self.agent, "training_data", None) or {}
+
+    def details(self, exam: Exam) -> dict[str, Any]:
+        return {"training": getattr(self.agent, "training_record", None)}
+
+    def cost(self, questions: Sequence[Question]) -> dict[str, float]:
+        found, file = super().cost(questions), self.agent.opt["model_file"]
+        if is_our_model(file):
+            weights = Checkpoint.peek(file).weights.values()
+            found["trained_weights"] = sum(each.numel() for each in weights) / 1e6
+        return found
+
+    def cache_key(self, batch_size: int) -> str:
+        return digest([super().cache_key(batch_size), agent_code(type(self.agent))])
+
+
+def agent_code(agent: type) -> list[str]:
+    """Hashes of the files outside our package that define an agent."""
+    outside = (kind for kind in agent.__mro__ if kind.__module__.partition(".")[0] != "cdg_parlai")
+    files = {getattr(inspect.getmodule(kind), "__file__", None) for kind in outside}
+    return sorted(map(file_digest, filter(None, files)))
 
 
 def _named_files(settings: Opt) -> dict[str, list[str | None]]:

@@ -7,6 +7,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import precision_recall_fscore_support
 
 from cdg_parlai import __version__
 from cdg_parlai.evaluation import guards
@@ -15,7 +16,7 @@ from cdg_parlai.evaluation.distinct import ORDERS, distinct, distinct_interval, 
 from cdg_parlai.evaluation.measure import Measure, Scores
 from cdg_parlai.evaluation.outcomes import OUTCOMES
 from cdg_parlai.evaluation.replies import Reply
-from cdg_parlai.evaluation.statistics import interval, macro_mean, resampled_means
+from cdg_parlai.evaluation.statistics import interval, is_enough, macro_mean, resampled_means
 from cdg_parlai.reporting.exam import Exam
 from cdg_parlai.reporting.systems import System
 
@@ -23,7 +24,11 @@ from cdg_parlai.reporting.systems import System
 @dataclass(frozen=True)
 class _Estimate:
     value: float
-    resampled: np.ndarray
+    resampled: np.ndarray | None  # None with too little data
+
+    def as_json(self) -> dict[str, Any]:
+        bounds = {} if self.resampled is None else {"interval": interval(self.resampled)}
+        return {"value": self.value, **bounds}
 
 
 def score(
@@ -51,21 +56,23 @@ class Scored:
 
     def summary(self, part: str) -> dict[str, Any]:
         replies = [self.system.replies[row] for row in self.slices[part]]
-        scores: dict[str, dict[str, Any]] = {
-            name: {"value": each.value, "interval": interval(each.resampled)}
-            for name, each in self.estimates[part].items()
-        }
+        has_enough = is_enough([reply.question.history for reply in replies])
+        scores = {name: each.as_json() for name, each in self.estimates[part].items()}
         if all(reply.question.answerable for reply in replies):
-            scores |= _diversity(replies)
+            scores |= _diversity(replies, has_enough)
         shares, opening = guards.variety(replies)
-        scores |= {name: {"value": value} for name, value in (shares | _ranking(replies)).items()}
+        shares |= _ranking(replies) | _verdicts(replies)
+        if part == next(iter(self.slices)):
+            shares |= self.system.cost
+        scores |= {name: {"value": value} for name, value in shares.items()}
         for name, entry in scores.items():
             entry["signature"] = self._signature(part, name)
         # Refusals are meant to be alike.
-        is_guarded = all(reply.question.answerable is not False for reply in replies)
+        is_guarded = has_enough and all(reply.question.answerable is not False for reply in replies)
         failed = guards.failed_guards({name: entry["value"] for name, entry in scores.items()})
         return {
             "count": len(replies),
+            "is_enough": has_enough,
             "scores": scores,
             "opening": opening,
             "failed_guards": dict(failed) if is_guarded else {},
@@ -81,7 +88,8 @@ class Scored:
             having = [row for row in rows if name in self.scores[row]]
             items = [(self.scores[row][name].group, self.scores[row][name].value) for row in having]
             contexts = [self.system.replies[row].question.history for row in having]
-            yield name, _Estimate(macro_mean(items), resampled_means(items, contexts))
+            resampled = resampled_means(items, contexts) if is_enough(contexts) else None
+            yield name, _Estimate(macro_mean(items), resampled)
 
     def _signature(self, part: str, name: str) -> str:
         system = self.system
@@ -91,11 +99,27 @@ class Scored:
         return "|".join(each for each in [*fields, f"version:{__version__}"] if each)
 
 
-def _diversity(replies: Sequence[Reply]) -> dict[str, dict[str, Any]]:
+def _diversity(replies: Sequence[Reply], has_enough: bool) -> dict[str, dict[str, Any]]:
     said = [words(reply.text) for reply in replies]
     return {
-        f"distinct-{n}": {"value": distinct(n, said), "interval": distinct_interval(n, said)}
+        f"distinct-{n}": {"value": distinct(n, said)}
+        | ({"interval": distinct_interval(n, said)} if has_enough else {})
         for n in ORDERS
+    }
+
+
+def _verdicts(replies: Sequence[Reply]) -> dict[str, float]:
+    """The fallback paper's, if there are both kinds of turn. A system with no verdict answers."""
+    marked = [reply for reply in replies if reply.question.answerable is not None]
+    gold = [bool(reply.question.answerable) for reply in marked]
+    if len(set(gold)) < 2:
+        return {}
+    said = [reply.answerable is not False for reply in marked]
+    found = precision_recall_fscore_support(gold, said, labels=[True, False], zero_division=0)
+    return {
+        name + sign: float(value)
+        for name, values in zip(("precision", "recall", "f1"), found, strict=False)
+        for sign, value in zip("+-", values, strict=True)
     }
 
 
@@ -132,8 +156,9 @@ def comparisons(systems: Sequence[Scored]) -> Iterator[dict[str, Any]]:
 
 
 def _difference(first: _Estimate, second: _Estimate) -> dict[str, Any]:
-    resampled = first.resampled - second.resampled
-    return {"value": first.value - second.value, "interval": interval(resampled)}
+    if first.resampled is None or second.resampled is None:
+        return {"value": first.value - second.value}
+    return _Estimate(first.value - second.value, first.resampled - second.resampled).as_json()
 
 
 def _caveat(first: System, second: System) -> str:
@@ -142,6 +167,8 @@ def _caveat(first: System, second: System) -> str:
         return ""
     if first.decoding is None or second.decoding is None:
         return "A file's decoding is unknown, and may differ."
+    if first.decoding.keys().isdisjoint(second.decoding):
+        return "One is behind an API, which decodes in its own way."
     changes = [
         f"{key} {first.decoding.get(key)} against {second.decoding.get(key)}"
         for key in first.decoding | second.decoding

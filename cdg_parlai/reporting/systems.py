@@ -18,6 +18,8 @@ class System:
     decoding: dict[str, Any] | None = None
     notes: list[str] = field(default_factory=list)
     prompt_map: list[list[float]] = field(default_factory=list)
+    details: dict[str, Any] = field(default_factory=dict)  # how it was trained or prompted
+    cost: dict[str, float] = field(default_factory=dict)
 
     @property
     def is_baseline(self) -> bool:

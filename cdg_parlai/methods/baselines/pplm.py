@@ -41,7 +41,7 @@ class Pplm(Steered):
         super().__init__(backbone, vocabulary, Schema({**discrete}), backbone.head.shape[1])
 
     def features(self, turns: Sequence[Turn], replies: Sequence[SpanScore]) -> list[Tensor]:
-        return [normalised(reply.hidden.mean(dim=0, keepdim=True)) for reply in replies]
+        return [normalised(reply.hidden.detach().mean(dim=0, keepdim=True)) for reply in replies]
 
     def learnt(self, attributes: Attributes) -> Attributes:
         return {name: value for name, value in attributes.items() if name in self.values}
