@@ -27,7 +27,7 @@ class Api(BaseHTTPRequestHandler):
 
     def do_POST(self):
         self.server.bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-        said = {"content": f'B: "Hello, {self.headers["Authorization"]}"'}
+        said = {"content": f'"Hello, {self.headers["Authorization"]}"'}
         choice = {"message": said} | self.server.choice
         self.answer(next(self.server.statuses, 200), {"choices": [choice]})
 
@@ -128,7 +128,8 @@ def test_a_bad_flag_is_named_and_no_key_is_shown(api, spec, message):
 def test_a_local_model_reads_the_prompt_as_transformers_renders_it(instruct, backbones):
     source = open_source({"no_cuda": True}, folder := instruct())
     prompt = Prompt(DEFAULT_PROMPT)(Request.of(["Hi.", 'Say "no".', "Why?"], {"act": "inform"}))
-    assert 'A: "Hi."\nB: "Say \\"no\\"."\nA: "Why?"\n' in prompt
+    assert 'You said: "Say \\"no\\"."\nYour friend said: "Why?"\n' in prompt
+    assert "in one short sentence whose act is inform. Give" in prompt
     words, turn = source.speaker.model.vocabulary, source.speaker.turn(Request((prompt,)), None)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     chat = [{"role": "user", "content": prompt}]

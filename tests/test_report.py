@@ -10,8 +10,11 @@ from parlai.scripts.eval_model import EvalModel
 from cdg_parlai import CdgError
 from cdg_parlai.engine.checkpoint import Checkpoint
 from cdg_parlai.reporting import labels
+from cdg_parlai.reporting.columns import Column
 from cdg_parlai.reporting.command import Report
 from cdg_parlai.reporting.models import Model
+from cdg_parlai.reporting.pooling import pool
+from cdg_parlai.reporting.standings import standing
 from tests.accessibility import faults
 
 MARKUP = '<img src=x onerror="document.title=1"><script>document.body.remove()</script>'
@@ -198,7 +201,7 @@ def test_a_bad_name_or_column_is_refused_at_once(report, flags, message):
         report(replies=["unread.jsonl"], **flags)
 
 
-def test_the_table_says_who_is_ahead_and_a_twin_is_not(report, turns, write, tmp_path):
+def test_the_table_says_who_is_ahead_and_a_twin_is_not(report, write, tmp_path):
     report(metrics="", grid_contexts=0)
     rows = list(map(json.loads, (tmp_path / "out" / "scores.jsonl").read_text().splitlines()))
     gold = [row for row in rows if row["system"] == "gold replies"]
@@ -218,6 +221,20 @@ def test_the_table_says_who_is_ahead_and_a_twin_is_not(report, turns, write, tmp
     assert "Whole\\_1 & $\\mathbf{100.0}^{*}$ \\\\\n" in tables["tex"]
     assert "| Whole_1 | **100.0**\\* |" in tables["md"]
     assert """"'=Twin","B","task, seen","bleu-1",1,""" in tables["csv"]
+
+
+def test_a_flagged_system_does_not_lead_and_is_named_if_it_would_have():
+    def run(name, value, **failed):
+        scores = {"act_acc": {"value": value}, "echo": {"value": len(failed)}}
+        summary = {"count": 30, "scores": scores, "failed_guards": failed}
+        return {"name": name, "is_baseline": False, "slices": {"task": summary}}
+
+    rows = pool([run("A", 0.5), run("B", 0.9, echo=""), run("C", 0.1, echo=""), run("D", 0.4)], [])
+    found = standing(Column.parse("act_acc"), rows, "A")
+    assert found["leaders"] == ["A"]
+    assert found["finding"] == (
+        "“A” is ahead of “D”, untested. Better still, but flagged and so void: “B”."
+    )
 
 
 @pytest.mark.parametrize("spread", [0, 1])

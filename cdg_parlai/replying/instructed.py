@@ -63,7 +63,7 @@ class Instructed:
         prompts = [Request((self.prompt(each),), seed=each.seed) for each in requests]
         replies = []
         for request, reply in zip(requests, self.model.reply(prompts, settings), strict=True):
-            text = _line_alone(reply.text)
+            text = _unquoted(reply.text)
             verdict = not sounds_like_fallback(text) if request.has_knowledge else None
             replies.append(replace(reply, text=text, answerable=verdict))
         return replies
@@ -100,8 +100,7 @@ class Remote:
         return Reply(text)
 
 
-def _line_alone(text: str) -> str:
-    """Less the speaker and the quotation marks that a model copies from the prompt."""
-    line = re.sub(r"^B:\s*", "", text)
-    quoted = re.fullmatch(r'["“]([^"“”]*)["”]?', line)
-    return quoted[1] if quoted else line
+def _unquoted(text: str) -> str:
+    """Less the quotation marks that a model copies from the prompt."""
+    quoted = re.fullmatch(r'["“]([^"“”]*)["”]?', text)
+    return quoted[1] if quoted else text

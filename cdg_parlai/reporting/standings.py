@@ -69,8 +69,8 @@ def _lead(
         outcomes.setdefault(outcome, []).append(rival)
     said = [outcome.format(_listed(names)) for outcome, names in outcomes.items()]
     finding = f"{_named(best)} is {'; '.join(said) or 'the only system that counts'}."
-    if void := [name for name in systems if name not in counting]:
-        finding += f" Flagged, and left out: {_listed(void)}."
+    if void := [name for name in systems if merit[name] > merit[best]]:
+        finding += f" Better still, but flagged and so void: {_listed(void)}."
     return {"leaders": leaders, "finding": finding}
 
 
