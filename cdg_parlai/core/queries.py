@@ -24,7 +24,7 @@ def queries(history: Sequence[str]) -> list[str]:
     A rule can seldom tell a follow-up from a new topic, so both are sought and the reader chooses.
     """
     turn = shortened(history[-1])
-    asked = " ".join(filter(asks, _BETWEEN_SENTENCES.split(turn))) or turn
+    asked = " ".join(filter(_asks, _BETWEEN_SENTENCES.split(turn))) or turn
     earlier = topic(history)
     if earlier and _POINTS_BACK.search(asked) and _content_words(asked) <= 1:
         return [" ".join([*earlier, asked])]  # "How much is it?" alone would only find noise
@@ -51,7 +51,7 @@ def shortened(turn: str, most: int = _TURN_CHARACTERS) -> str:
         return turn
     sentences = _BETWEEN_SENTENCES.split(turn.strip())
     kept: dict[int, str] = {}
-    for at in sorted(range(len(sentences)), key=lambda at: (not asks(sentences[at]), -at)):
+    for at in sorted(range(len(sentences)), key=lambda at: (not _asks(sentences[at]), -at)):
         if kept and len(sentences[at]) >= most:
             break
         kept[at] = sentences[at][-most:]
@@ -63,5 +63,5 @@ def _content_words(text: str) -> int:
     return sum(map(is_content_word, re.findall(r"\w+", text)))
 
 
-def asks(sentence: str) -> bool:
+def _asks(sentence: str) -> bool:
     return sentence.endswith("?") or bool(_OPENING.match(sentence))

@@ -1,6 +1,6 @@
 """How well pins and hand-offs catch the turns that they should: pin_cases.py [valid|test]
 
-The cases are model-written, and the thresholds and patterns were chosen on `valid`.
+The cases are model-written, and the thresholds were chosen on `valid`.
 """
 
 import json

@@ -13,6 +13,8 @@ from cdg_parlai.engine.encoders import CrossEncoder
 from cdg_parlai.replying.courtesy import REFUSAL
 from cdg_parlai.replying.faithfulness import Faithfulness
 from cdg_parlai.replying.load import load_replier, open_library
+from cdg_parlai.replying.pinning import Pinning
+from cdg_parlai.replying.pins import Pin, PinSheet
 from cdg_parlai.replying.rewording import Reworder
 from tests.agents import HELP
 
@@ -69,3 +71,17 @@ def test_a_local_instruct_model_rewords_the_evidence(bot):
     )
     (said,) = reword([Request.of("How much is post?")], ["Post costs £4.95."], None)
     assert "£4.95" in said
+
+
+def test_a_hazard_and_a_request_for_a_person_are_told_from_turns_with_their_words(bot, tmp_path):
+    (sheet := PinSheet(tmp_path / "pins.csv")).put(Pin("My bike caught fire", "Stop.", True))
+    own = Pinning(sheet, bot.preempt.embed, bot.read)
+    expected = {
+        "My battery is smoking, can I ride?": "topic",
+        "How long does the bike's battery last?": None,
+        "I'm done with this bot, get me somebody who works there": "person",
+        "Can another person collect my order?": None,
+    }
+    settings = replace(bot.settings, contact="Ring us.")
+    replies = (own(Request.of(turn), settings).reply for turn in expected)
+    assert [each and each.hand_off for each in replies] == [*expected.values()]

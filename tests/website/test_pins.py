@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from cdg_parlai import CdgError
 from cdg_parlai.core.exchange import Request
 from cdg_parlai.replying.courtesy import REFUSAL
-from cdg_parlai.replying.hand_off import asks_for_a_person
 from cdg_parlai.replying.pins import Pin, PinSheet
 from cdg_parlai.serving.check import Check
 
@@ -35,7 +34,11 @@ def test_each_turn_of_a_batch_gets_its_pin_its_hand_off_or_its_page(bot, sheet):
         "Will you sell me bicycles?": ("Do you sell bicycles?\nNo, only plants.", True, None),
         "When do you shut?": ("At six we shut.", False, None),
         "My battery is smoking, when do you shut?": ("Stop riding.\nRing us.", False, "topic"),
-        "I am going to sue.": ("A person should help you with this.\nRing us.", False, "topic"),
+        "So I will sue your shop.": (
+            "A person should help you with this.\nRing us.",
+            False,
+            "topic",
+        ),
         "Can I talk to a human?": ("Of course.\nRing us.", False, "person"),
         "How heavy is the spare battery?": (f"{REFUSAL}\nRing us.", False, "refusal"),
     }
@@ -55,21 +58,6 @@ def test_a_loose_pin_gives_way_to_a_page_but_not_to_a_refusal(bot, sheet):
 def test_a_turn_with_its_own_knowledge_gets_no_pin(bot, sheet):
     asked = Request.of("Do you sell bicycles?", knowledge="We have red bicycles.")
     assert bot().reply([asked])[0].text == "We have red bicycles."
-
-
-@pytest.mark.parametrize(
-    ("turn", "is_request"),
-    [
-        ("Human", True),
-        ("I'd like to speak with someone, please", True),
-        ("put me through to a manager", True),
-        ("Can another person collect my order?", False),
-        ("Do I need to talk to a manager before I take leave?", False),
-        ("Is the export human-readable?", False),
-    ],
-)
-def test_a_request_for_a_person_is_told_from_a_mention_of_one(turn, is_request):
-    assert asks_for_a_person(turn) is is_request
 
 
 def test_an_edit_is_live_and_a_broken_one_leaves_the_last_good_pins(sheet):
