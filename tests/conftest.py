@@ -40,6 +40,7 @@ SLOW_FILES = (
     "test_crowd.py",
     "test_command_line.py",
     "test_workers.py",
+    "test_tutorial.py",
 )
 
 

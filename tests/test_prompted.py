@@ -40,7 +40,7 @@ class Api(BaseHTTPRequestHandler):
 @pytest.fixture
 def api(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("CDG_API_KEY", KEY)
+    monkeypatch.setenv("CDG_MODEL_API_KEY", KEY)
     monkeypatch.setattr("cdg_parlai.replying.endpoint._BACKOFF_SECONDS", 0)
     with ThreadingHTTPServer(("127.0.0.1", 0), Api) as server:
         server.bodies, server.statuses, server.choice = [], iter(()), {}
@@ -82,7 +82,7 @@ def test_a_dead_api_costs_only_its_row_and_later_is_retried_cached_and_keeps_its
 @pytest.mark.parametrize(
     ("status", "choice", "message"),
     [
-        (401, {}, "it refuses the key in CDG_API_KEY$"),
+        (401, {}, "it refuses the key in CDG_MODEL_API_KEY$"),
         (200, {"message": {"content": None}}, "holds no reply"),
         (200, {"message": {"content": ""}, "finish_reason": "length"}, "raise --label-truncate"),
     ],
@@ -109,7 +109,7 @@ def test_a_template_of_one_s_own_is_sent_and_gets_a_cache_of_its_own(api):
 @pytest.mark.parametrize(
     ("spec", "message"),
     [
-        (f"ADDRESS --api-key={KEY}", "takes no --api-key; put a key in CDG_API_KEY"),
+        (f"ADDRESS --api-key={KEY}", "takes no --api-key; put a key in CDG_MODEL_API_KEY"),
         (f"ADDRESS --key-variable {KEY}", "the name of a variable that is set"),
         (f"ADDRESS?key={KEY}", "no password and no query"),
         ("ADDRESS --prompt typo.jinja", "typo.jinja uses histroy"),

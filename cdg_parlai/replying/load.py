@@ -1,5 +1,6 @@
 """Putting a model's stages together."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from cdg_parlai.methods.generator import Generator, GeneratorMethod
 from cdg_parlai.methods.grounded import GroundedMethod
 from cdg_parlai.replying.answer import Answerer, Preempt, Read
 from cdg_parlai.replying.control_tokens import ControlTokens
-from cdg_parlai.replying.grounding import EndToEndSpeaker, Retriever
+from cdg_parlai.replying.grounding import EndToEndSpeaker, Grounder, Retriever
 from cdg_parlai.replying.speaker import Speaker
 from cdg_parlai.replying.steer import Steerer
 from cdg_parlai.replying.style import Style
@@ -59,6 +60,17 @@ def assemble(model: Generator, settings: GeneratorMethod, is_training: bool = Fa
             style = Style.load(settings.style_model, model, settings)
             parts |= {"checks": [style], "schema": style.steerer.schema}
     return Answerer(**parts)
+
+
+def with_documents(speaker: Grounder, name: str) -> Grounder:
+    """It then answers from other documents, and has their pins."""
+    settings = speaker.settings
+    assert isinstance(settings, GroundedMethod)
+    speaker = replace(speaker, retriever=open_library(name, settings))
+    if not (isinstance(speaker, Answerer) and isinstance(settings, FallbackMethod)):
+        return speaker
+    moved = replace(settings, knowledge_file=name, pins=None)
+    return replace(speaker, preempt=_pinning(moved, speaker.read))
 
 
 def open_library(name: str, settings: GroundedMethod) -> Retriever:

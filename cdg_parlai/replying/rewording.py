@@ -41,7 +41,8 @@ class Reworder:
     ) -> list[str]:
         asked = zip(requests, quotations, strict=True)
         said = self.complete([[_prompt(text, each.attributes)] for each, text in asked])
-        return [text[1:-1] if text[:1] == text[-1:] == '"' else text for text in said]
+        unquoted = (text[1:-1] if text[:1] == text[-1:] == '"' else text for text in said)
+        return [text.replace("\\n", "\n") for text in unquoted]  # as the prompt writes a line break
 
 
 def _prompt(text: str, style: Mapping[str, Any]) -> str:

@@ -28,7 +28,7 @@ from cdg_parlai.replying.writer import Writer
 from cdg_parlai.reporting.exam import Exam
 from cdg_parlai.reporting.models import Model, Source, words_of
 
-KEY_VARIABLE = "CDG_API_KEY"
+KEY_VARIABLE = "CDG_MODEL_API_KEY"
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -16,9 +15,8 @@ from cdg_parlai.core.errors import CdgError
 from cdg_parlai.core.evidence import citation
 from cdg_parlai.core.exchange import Reply, Request, spoken_lines
 from cdg_parlai.methods.fallback_method import VerdictMethod
-from cdg_parlai.methods.grounded import GroundedMethod
 from cdg_parlai.replying.grounding import Grounder
-from cdg_parlai.replying.load import open_library
+from cdg_parlai.replying.load import with_documents
 from cdg_parlai.replying.speaker import Speaker
 
 _MOST_COMPARED = 24
@@ -153,13 +151,12 @@ class ChatWorld(InteractiveWorld):
         return names
 
     def _load_knowledge(self, path: str) -> str:
-        if not (isinstance(self._speaker, Grounder) and isinstance(self._settings, GroundedMethod)):
+        if not isinstance(self._speaker, Grounder):
             raise CdgError("only a fallback model reads knowledge")
         if not path:
             raise CdgError("name a file or a folder, as in /knowledge notes.txt")
-        library = open_library(path.strip("\"'"), self._settings)
-        self._speaker = replace(self._speaker, retriever=library)
-        return f"Passages read: {len(library)}"
+        self._speaker = with_documents(self._speaker, path.strip("\"'"))
+        return f"Passages read: {len(self._speaker.retriever or ())}"
 
     def _start_again(self, _: str) -> str:
         self.reset()

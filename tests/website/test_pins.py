@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from cdg_parlai import CdgError
 from cdg_parlai.core.exchange import Request
 from cdg_parlai.replying.courtesy import REFUSAL
+from cdg_parlai.replying.load import with_documents
 from cdg_parlai.replying.pins import Pin, PinSheet
 from cdg_parlai.serving.check import Check
 
@@ -53,6 +54,14 @@ def test_a_loose_pin_gives_way_to_a_page_but_not_to_a_refusal(bot, sheet):
     own.preempt._cosines = lambda *_: np.ones((1, 1))
     replies = own.reply([Request.of("When do you shut"), Request.of("When is the shunt")])
     assert [each.text for each in replies] == ["At six we shut.", "On Monday."]
+
+
+def test_other_documents_bring_their_own_pins(bot, sheet, tmp_path):
+    (tmp_path / "toys.md").write_text("We have toy bicycles.")
+    (tmp_path / "toys.md.pins.csv").write_text("question,answer\nAny kites?,Red ones.")
+    other = with_documents(bot(), str(tmp_path / "toys.md"))
+    replies = other.reply([Request.of("Do you sell bicycles?"), Request.of("Any kites?")])
+    assert [each.text for each in replies] == ["We have toy bicycles.", "Red ones."]
 
 
 def test_a_turn_with_its_own_knowledge_gets_no_pin(bot, sheet):
