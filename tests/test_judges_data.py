@@ -23,8 +23,8 @@ def test_the_judge_trains_on_neutral_replies_and_on_no_gold_one(datapath):
 
 @pytest.mark.parametrize(("split", "count"), [("clean", 7200), ("search", 5700)])
 def test_no_written_reply_is_in_a_held_out_combination_or_dialogue(datapath, split, count):
-    plain, more = (dailydialog.load(datapath, split, "", each) for each in (False, True))
-    written = more["train"][len(plain["train"]) :]
+    plain = dailydialog.load(datapath, split, "")
+    written = dailydialog.written(datapath, plain)
     assert len(written) == count
     assert {each.combination for each in written}.isdisjoint(e.combination for e in plain["test"])
     scored = {each.conversation for each in plain["valid"] + plain["test"]}

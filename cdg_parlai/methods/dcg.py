@@ -139,7 +139,7 @@ def _scored(turn: Turn, replies: Sequence[SpanScore]) -> ScoredReply:
 
 
 class _Tree:
-    """The segments of one pass. Turns share the task prompt, or in `prefix` both prompts."""
+    """The segments of one pass. Turns share the prompts and the history that they begin with."""
 
     def __init__(self, model: Dcg) -> None:
         self._model = model
@@ -147,20 +147,26 @@ class _Tree:
         self._task = self._root.then(model.task_prompt)
         self._cue = model.backbone.embed(model.vocabulary.cue)
         self._attribute_prompts: dict[object, Segment] = {}
+        self._histories: dict[object, tuple[Segment, Segment]] = {}
 
     def grow(
         self, history: Sequence[int], combinations: Sequence[Attributes]
     ) -> list[tuple[Segment, Segment]]:
         """For each combination: the history up to its last token, and the reply's context."""
-        embedded = self._model.backbone.embed(history)
-        older, last = embedded[:-1], embedded[-1:]
         prompts = [self._attribute_prompt(attributes) for attributes in combinations]
         if self._model.prefix:
-            histories = [prompt.then(older) for prompt in prompts]
-            return [(each, each.then(last).then(self._cue)) for each in histories]
-        shared = self._task.then(older)
-        whole = shared.then(last)
-        return [(shared, whole.then(prompt.embeddings).then(self._cue)) for prompt in prompts]
+            histories = [self._history(prompt, history) for prompt in prompts]
+            return [(older, whole.then(self._cue)) for older, whole in histories]
+        older, whole = self._history(self._task, history)
+        return [(older, whole.then(prompt.embeddings).then(self._cue)) for prompt in prompts]
+
+    def _history(self, parent: Segment, tokens: Sequence[int]) -> tuple[Segment, Segment]:
+        """Up to its last token, and whole."""
+        if (key := (parent, *tokens)) not in self._histories:
+            embedded = self._model.backbone.embed(tokens)
+            older = parent.then(embedded[:-1])
+            self._histories[key] = older, older.then(embedded[-1:])
+        return self._histories[key]
 
     def _attribute_prompt(self, attributes: Attributes) -> Segment:
         model, key = self._model, tuple(attributes.items())

@@ -58,14 +58,19 @@ class Dialogue:
         return [each for each in self.replies if each.attributes["emotion"] != NEUTRAL]
 
 
-def load(datapath: str, split: str, holdout: str, with_written: bool = False) -> Folds:
+def load(datapath: str, split: str, holdout: str) -> Folds:
+    return _split(_dialogues(datapath), split, holdout)
+
+
+def written(datapath: str, folds: Folds) -> list[Example]:
+    """The model-written replies that training on `folds` may see."""
+    replies = (reply for dialogue in _dialogues(datapath) for reply in dialogue.replies)
+    return list(written_replies.for_training(folds, replies))
+
+
+def _dialogues(datapath: str) -> list[Dialogue]:
     names = ("train.json", "valid.json", "test.json")
-    dialogues = _read(tuple(fetch("dailydialog", datapath, "dailydialog", names)))
-    folds = _split(dialogues, split, holdout)
-    if with_written:
-        replies = (reply for dialogue in dialogues for reply in dialogue.replies)
-        folds["train"] = [*folds["train"], *written_replies.for_training(folds, replies)]
-    return folds
+    return _read(tuple(fetch("dailydialog", datapath, "dailydialog", names)))
 
 
 def _split(dialogues: Sequence[Dialogue], split: str, holdout: str) -> Folds:

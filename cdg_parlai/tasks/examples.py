@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import accumulate
@@ -84,6 +84,14 @@ def epoch_order(examples: Sequence[Example], balance: float, random: Random) -> 
         order += [index] * (round(total / totals[-1] * len(examples)) - len(order))
     random.shuffle(order)
     return order
+
+
+def order_in_groups(keys: Sequence[Hashable], random: Random) -> list[int]:
+    """One epoch's indices, with those of equal keys side by side."""
+    groups = defaultdict(list)
+    for index, key in enumerate(keys):
+        groups[key].append(index)
+    return [index for group in random.sample([*groups.values()], len(groups)) for index in group]
 
 
 def order_by_passage(examples: Sequence[Example], batch_size: int, random: Random) -> list[int]:

@@ -1,6 +1,7 @@
 """The teachers that `-t cdg_parlai:NAME` finds."""
 
-from collections.abc import Iterable
+from abc import abstractmethod
+from collections.abc import Hashable, Iterable
 from importlib import import_module
 from random import Random
 
@@ -10,14 +11,50 @@ from parlai.core.params import ParlaiParser
 from cdg_parlai.compat.flags import given
 from cdg_parlai.core.errors import CdgError
 from cdg_parlai.methods.grounded import EMBEDDING_MODEL
-from cdg_parlai.tasks import cmu_dog, convai2, dailydialog, goemotions, negatives, notes, sample
+from cdg_parlai.tasks import cmu_dog, convai2, dailydialog, goemotions, negatives, notes, sample, written_personas
 from cdg_parlai.tasks.base import AttributeTeacher, GroundedTeacher, add_split_flag
-from cdg_parlai.tasks.examples import Example, shuffled
+from cdg_parlai.tasks.examples import Example, Folds, order_in_groups, shuffled
 from cdg_parlai.tasks.fallback_replies import add_templates_flag, read_templates
 from cdg_parlai.tasks.own.teacher import FromFileTeacher as FromFileTeacher
 
 
-class DailydialogCgTeacher(AttributeTeacher):
+class _WithWrittenReplies(AttributeTeacher):
+    """A corpus whose training fold model-written replies can join or replace."""
+
+    @classmethod
+    def add_cmdline_args(cls, parser: ParlaiParser, partial_opt: Opt | None = None) -> ParlaiParser:
+        super().add_cmdline_args(parser, partial_opt)
+        parser.add_argument_group("Model-written replies").add_argument(
+            "--cdg-written-replies",
+            default="none",
+            choices=("none", "also", "only"),
+            help="Whether to train on the bundled model-written replies.",
+        )
+        return parser
+
+    @abstractmethod
+    def folds(self) -> Folds: ...
+
+    @abstractmethod
+    def written(self, folds: Folds) -> Iterable[Example]: ...
+
+    @abstractmethod
+    def common_part(self, example: Example) -> Hashable:
+        """What several written replies share, so that a batch of them reads it once."""
+
+    def load(self, fold: str) -> Iterable[Example]:
+        folds, use = self.folds(), self.opt.get("cdg_written_replies", "none")
+        if fold != "train" or use == "none":
+            return folds[fold]
+        return [*(folds[fold] if use == "also" else ()), *self.written(folds)]
+
+    def order_epoch(self, random: Random) -> list[int]:
+        if self.opt.get("cdg_written_replies") != "only":
+            return super().order_epoch(random)
+        return order_in_groups(list(map(self.common_part, self.examples)), random)
+
+
+class DailydialogCgTeacher(_WithWrittenReplies):
     @classmethod
     def add_cmdline_args(cls, parser: ParlaiParser, partial_opt: Opt | None = None) -> ParlaiParser:
         super().add_cmdline_args(parser, partial_opt)
@@ -28,23 +65,22 @@ class DailydialogCgTeacher(AttributeTeacher):
             default="emotion=happiness,act=question",
             help="The combination that --cdg-split holdout tests on.",
         )
-        group.add_argument(
-            "--cdg-written-replies",
-            type="bool",
-            default=False,
-            help="Also train on model-written replies, in the combinations that training has.",
-        )
         return parser
 
-    def load(self, fold: str) -> Iterable[Example]:
+    def folds(self) -> Folds:
         split = self.split(dailydialog.SPLITS)
         if "cdg_holdout" in given(self.opt) and split != "holdout":
             raise CdgError("--cdg-holdout needs --cdg-split holdout")
-        opt, with_written = self.opt, fold == "train" and bool(self.opt.get("cdg_written_replies"))
-        return dailydialog.load(opt["datapath"], split, opt["cdg_holdout"], with_written)[fold]
+        return dailydialog.load(self.opt["datapath"], split, self.opt["cdg_holdout"])
+
+    def written(self, folds: Folds) -> Iterable[Example]:
+        return dailydialog.written(self.opt["datapath"], folds)
+
+    def common_part(self, example: Example) -> Hashable:
+        return example.history
 
 
-class Convai2CgTeacher(AttributeTeacher):
+class Convai2CgTeacher(_WithWrittenReplies):
     @classmethod
     def add_cmdline_args(cls, parser: ParlaiParser, partial_opt: Opt | None = None) -> ParlaiParser:
         super().add_cmdline_args(parser, partial_opt)
@@ -52,8 +88,17 @@ class Convai2CgTeacher(AttributeTeacher):
         add_split_flag(parser, group, convai2.SPLITS)
         return parser
 
-    def load(self, fold: str) -> Iterable[Example]:
-        return convai2.load(self.opt["datapath"], self.split(convai2.SPLITS))[fold]
+    def folds(self) -> Folds:
+        return convai2.load(self.opt["datapath"], self.split(convai2.SPLITS))
+
+    def written(self, folds: Folds) -> Iterable[Example]:
+        # A split may hold out the personas of one size.
+        sizes = {len(example.attributes["persona"]) for example in folds["train"]}
+        held = {len(example.attributes["persona"]) for example in folds["test"]} - sizes
+        return (each for each in written_personas.load() if len(each.attributes["persona"]) not in held)
+
+    def common_part(self, example: Example) -> Hashable:
+        return example.combination
 
 
 class GoemotionsTeacher(AttributeTeacher):
