@@ -23,9 +23,11 @@ gpu: setup
 	$(BIN)/pytest -rs tests/test_gpu.py
 	$(BIN)/python -m benchmarks --device cuda --offline
 
+# Mephisto's first import writes its settings, and fails if two processes do so at once.
 crowd: setup
 	$(BIN)/pip install -r requirements-crowd.txt
 	$(BIN)/pip install --no-deps mephisto==1.1.1
+	$(BIN)/python -c 'import cdg_parlai.compat.mephisto'
 
 setup: .venv/.installed
 
