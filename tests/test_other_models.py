@@ -96,7 +96,8 @@ def test_deberta_judges_entailment_as_transformers_runs_it(reader, tmp_path):
     texts = ["I have dogs.", "No pets here!", "Why?", "That is so sad to hear.", "Go", "Thanks."]
     pairs = (torch.tensor([tokenizer.encode(text, "i have two dogs.")]) for text in texts)
     expected = [model(pair).logits.argmax().item() - 1 for pair in pairs]
-    scores = Entailment({"nli_model": str(folder)})([Reply(PERSONA, text) for text in texts])
+    measure = Entailment({"nli_model": str(folder), "nli_relevance": -1})
+    scores = measure([Reply(PERSONA, text) for text in texts])
     assert [each["persona_nli"].value for each in scores] == expected
     assert len(set(expected)) > 1
 

@@ -147,7 +147,7 @@ def test_a_damaged_corpus_is_named_with_its_line(tmp_path):
 
 
 def test_an_unknown_split_lists_the_known_ones():
-    with pytest.raises(CdgError, match="has clean, paper, search, judge, holdout, few_shot"):
+    with pytest.raises(CdgError, match="has clean, paper, search, judge, neutral, holdout"):
         teacher(task="cdg_parlai:dailydialog_cg", cdg_split="claen")
 
 

@@ -17,6 +17,7 @@ from cdg_parlai.retrieval.reading import FORMATS
 _LOOK_SECONDS = 1.0
 _REST_FACTOR = 10  # so that watching a huge folder takes a tenth of a core at most
 _WAIT_SECONDS = 10.0  # for a turn whose page is being read again
+_REFRESHES = 4  # in that time, since a page may be saved again while it is being read
 
 
 class LiveLibrary:
@@ -35,9 +36,12 @@ class LiveLibrary:
 
     def retrieve(self, histories: Sequence[Sequence[str]], count: int) -> list[list[Evidence]]:
         found, stale = self._search(histories, count)
-        if stale:
+        deadline = time.monotonic() + _WAIT_SECONDS
+        for _ in range(_REFRESHES):
+            if not stale:
+                break
             (refresh := threading.Thread(target=self.refresh, daemon=True)).start()
-            refresh.join(_WAIT_SECONDS)
+            refresh.join(max(0, deadline - time.monotonic()))
             found, stale = self._search(histories, count)
         return [[each for each in own if each.passage.file not in stale] for own in found]
 

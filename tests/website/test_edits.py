@@ -45,6 +45,21 @@ def test_a_page_that_is_slow_to_read_again_is_left_out_meanwhile(bot, pages, mon
     wait_until(lambda: "£5" in say(own, "How much is post?"))
 
 
+def test_a_page_that_is_saved_again_while_it_is_read_still_answers(bot, pages, monkeypatch):
+    own, prices = bot(), ["£70", "£600"]
+    read = own.retriever._read
+
+    def read_and_save_again():
+        library = read()
+        if prices:
+            (pages / "post.md").write_text(f"We charge {prices.pop(0)} for post.", encoding="utf-8")
+        return library
+
+    monkeypatch.setattr(own.retriever, "_read", read_and_save_again)
+    (pages / "post.md").write_text("We charge £5 for post.", encoding="utf-8")
+    assert say(own, "How much is post?") == "We charge £600 for post."
+
+
 def test_a_server_notices_a_new_page(bot, pages):
     with serve(bot(), **PUBLIC, turns_per_minute=10_000) as url:
         (pages / "pots.md").write_text("We have clay pots.")

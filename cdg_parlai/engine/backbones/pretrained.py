@@ -1,15 +1,17 @@
 """Loading models and their tokenizers through transformers."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import tokenizers
 import torch
 import transformers
 
 from cdg_parlai.core.errors import CdgError
 from cdg_parlai.engine.backbones.backbone import Backbone
-from cdg_parlai.engine.backbones.hub import explaining_failure, fingerprint
+from cdg_parlai.engine.backbones.hub import explaining_failure, find_file, fingerprint
 from cdg_parlai.engine.backbones.wrapped import WrappedModel, steps_as_it_reads
 from cdg_parlai.engine.text.reading import Reading
 from cdg_parlai.engine.text.vocabulary import Tokenizer
@@ -85,7 +87,22 @@ def _frozen(kind: Any, name: str, dtype: torch.dtype, flag: str = "--backbone") 
 
 def _tokenizer(name: str, flag: str = "--backbone") -> Any:
     with explaining_failure(name, flag):
-        return transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        own = _for_old_tokenizers(name) if tokenizers.__version__.startswith("0.15.") else {}
+        return transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False, **own)
+
+
+def _for_old_tokenizers(name: str) -> dict[str, Any]:
+    """The version that ParlAI's pins allow needs a field that newer files leave out."""
+
+    def completed(part: dict[str, Any]) -> dict[str, Any]:
+        if part.get("type") == "Metaspace":
+            part.setdefault("add_prefix_space", part.get("prepend_scheme") != "never")
+        return part
+
+    if not (file := find_file(name, "tokenizer.json")):
+        return {}
+    content = json.dumps(json.loads(file.read_bytes(), object_hook=completed))
+    return {"tokenizer_object": tokenizers.Tokenizer.from_str(content)}
 
 
 def _config(name: str, flag: str = "--backbone") -> Any:
