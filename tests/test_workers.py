@@ -1,24 +1,21 @@
-"""Two processes on the gloo backend against one. They run what ParlAI's launchers run."""
+"""Two processes on the gloo backend against one, through ParlAI's launchers."""
 
-import os
+import subprocess
+import sys
 from pathlib import Path
 
+import psutil
 import pytest
 import torch
 from parlai.scripts import eval_model, train_model
 from parlai.utils import distributed
 from parlai.utils.fsdp import JoinableTrainLoop
 
+from cdg_parlai.core.settings import flag
 from cdg_parlai.engine.checkpoint import Checkpoint
 
 AGENTS = ["dcg", "cat_prompt", "fallback", "classifier"]
-
-
-def gather_on_the_cpu(data):
-    """ParlAI's own `all_gather_list` pickles through CUDA."""
-    gathered = [None, None]
-    torch.distributed.all_gather_object(gathered, data)
-    return gathered
+BIN = Path(sys.executable).parent
 
 
 def run_all(trainings, evaluations, folder, workers):
@@ -38,14 +35,13 @@ def run_all(trainings, evaluations, folder, workers):
     return results
 
 
-def work(rank, trainings, evaluations, folder):
-    torch.set_num_threads(1)
-    os.environ["GLOO_SOCKET_IFNAME"] = "lo" if os.uname().sysname == "Linux" else "lo0"
-    torch.distributed.init_process_group("gloo", f"file://{folder}/store", rank=rank, world_size=2)
-    for module in (distributed, train_model, eval_model):
-        module.all_gather_list = gather_on_the_cpu
-    torch.save(run_all(trainings, evaluations, folder, 2), f"{folder}/{rank}.results")
-    torch.distributed.destroy_process_group()
+def work(rank, trainings, evaluations, folder, port):
+    opt = {"distributed_world_size": 2, "no_cuda": True}
+    with distributed.distributed_context(rank, opt, init_method=f"tcp://localhost:{port}"):
+        sockets = psutil.Process().net_connections("tcp")
+        listening = {each.laddr.ip for each in sockets if each.status == "LISTEN"}
+        results = run_all(trainings, evaluations, folder, 2) | {"listening": listening}
+        torch.save(results, f"{folder}/{rank}.results")
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +73,8 @@ def runs(backbones, reader, film_task, model_file, fallback_file, judge_file, tm
         "fallback": scored | film_task | {"model_file": fallback_file},
     }
     together, alone = (tmp_path_factory.mktemp(name) for name in ("together", "alone"))
-    torch.multiprocessing.spawn(work, (trainings, evaluations, str(together)), nprocs=2)
+    port = distributed.find_free_port()
+    torch.multiprocessing.spawn(work, (trainings, evaluations, str(together), port), nprocs=2)
     shards = [torch.load(together / f"{rank}.results") for rank in range(2)]
     return run_all(trainings, evaluations, alone, 1), shards, alone, together
 
@@ -103,3 +100,53 @@ def test_merged_shards_give_the_metrics_of_the_whole(runs, agent, ours):
     names = [*ours, "exs", "ppl", "f1", "bleu-1"]
     for shard in shards:
         assert [shard[n] for n in names] == pytest.approx([whole[n] for n in names], rel=1e-4)
+
+
+def test_workers_on_one_machine_listen_on_loopback_alone(runs):
+    assert [shard["listening"] for shard in runs[1]] == [{"127.0.0.1"}] * 2
+
+
+@pytest.fixture(scope="module")
+def settings(backbones):
+    return {
+        "task": "cdg_parlai:sample",
+        "model": "cdg_parlai:dcg",
+        "backbone": backbones["llama"],
+        "dtype": "fp32",
+        "optimizer": "sgd",
+        "learningrate": 0.5,
+        "warmup_updates": 0,
+        "max_train_steps": 3,
+        "validation_max_exs": 4,
+        "skip_generation": True,
+    }
+
+
+def as_worker_flags(settings, model):
+    flags = [word for key, value in settings.items() for word in (flag(key), str(value))]
+    return [*flags, "--no-cuda", "--batchsize", "4", "--model-file", model]
+
+
+def assert_as_one_trains(settings, model):
+    alone = model.with_name("alone")
+    train_model.TrainModel.main(**settings, no_cuda=True, batchsize=8, model_file=str(alone))
+    expected = Checkpoint.load(alone).weights
+    assert expected["adapter.updates.0.up"].abs().max() > 1e-3  # it starts at zero
+    torch.testing.assert_close(Checkpoint.load(model).weights, expected)
+
+
+def test_multiprocessing_train_gives_the_weights_of_one_process(settings, tmp_path):
+    launcher = [BIN / "parlai", "multiprocessing_train", "--distributed-world-size", "2"]
+    subprocess.run([*launcher, *as_worker_flags(settings, tmp_path / "model")], check=True, timeout=300)
+    assert_as_one_trains(settings, tmp_path / "model")
+
+
+@pytest.mark.recipes
+def test_so_do_two_nodes_under_torchrun(settings, tmp_path, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
+    launcher = [BIN / "torchrun", "--nnodes", "2", "--master-addr", "127.0.0.1"]
+    launcher += ["--master-port", str(distributed.find_free_port())]
+    script = ["-m", "parlai.scripts.distributed_train", *as_worker_flags(settings, tmp_path / "model")]
+    nodes = [subprocess.Popen([*launcher, "--node-rank", rank, *script]) for rank in "01"]
+    assert [node.wait(300) for node in nodes] == [0, 0]
+    assert_as_one_trains(settings, tmp_path / "model")

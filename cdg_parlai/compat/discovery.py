@@ -40,14 +40,23 @@ class _OptLoader(SourceFileLoader):
         import_module("cdg_parlai.compat.notices").forward()
 
 
+class _LaunchersLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        import_module("cdg_parlai.compat.launchers").extend(module)
+
+
+_EXTENDED = {"parlai.core.opt": _OptLoader, "parlai.utils.distributed": _LaunchersLoader}
+
+
 class _Finder:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         if name in _ALIASES:
             return ModuleSpec(name, _AliasLoader(), is_package=name.endswith(".cdg_parlai"))  # type: ignore[arg-type]
-        if name == "parlai.core.opt" and (spec := PathFinder.find_spec(name, path)):
-            spec.loader = _OptLoader(name, str(spec.origin))
+        if name in _EXTENDED and (spec := PathFinder.find_spec(name, path)):
+            spec.loader = _EXTENDED[name](name, str(spec.origin))
             return spec
         return None
 
