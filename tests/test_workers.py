@@ -137,7 +137,9 @@ def assert_as_one_trains(settings, model):
 
 def test_multiprocessing_train_gives_the_weights_of_one_process(settings, tmp_path):
     launcher = [BIN / "parlai", "multiprocessing_train", "--distributed-world-size", "2"]
-    subprocess.run([*launcher, *as_worker_flags(settings, tmp_path / "model")], check=True, timeout=300)
+    subprocess.run(
+        [*launcher, *as_worker_flags(settings, tmp_path / "model")], check=True, timeout=300
+    )
     assert_as_one_trains(settings, tmp_path / "model")
 
 
@@ -146,7 +148,11 @@ def test_so_do_two_nodes_under_torchrun(settings, tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
     launcher = [BIN / "torchrun", "--nnodes", "2", "--master-addr", "127.0.0.1"]
     launcher += ["--master-port", str(distributed.find_free_port())]
-    script = ["-m", "parlai.scripts.distributed_train", *as_worker_flags(settings, tmp_path / "model")]
+    script = [
+        "-m",
+        "parlai.scripts.distributed_train",
+        *as_worker_flags(settings, tmp_path / "model"),
+    ]
     nodes = [subprocess.Popen([*launcher, "--node-rank", rank, *script]) for rank in "01"]
     assert [node.wait(300) for node in nodes] == [0, 0]
     assert_as_one_trains(settings, tmp_path / "model")

@@ -11,7 +11,16 @@ from parlai.core.params import ParlaiParser
 from cdg_parlai.compat.flags import given
 from cdg_parlai.core.errors import CdgError
 from cdg_parlai.methods.grounded import EMBEDDING_MODEL
-from cdg_parlai.tasks import cmu_dog, convai2, dailydialog, goemotions, negatives, notes, sample, written_personas
+from cdg_parlai.tasks import (
+    cmu_dog,
+    convai2,
+    dailydialog,
+    goemotions,
+    negatives,
+    notes,
+    sample,
+    written_personas,
+)
 from cdg_parlai.tasks.base import AttributeTeacher, GroundedTeacher, add_split_flag
 from cdg_parlai.tasks.examples import Example, Folds, order_in_groups, shuffled
 from cdg_parlai.tasks.fallback_replies import add_templates_flag, read_templates
@@ -95,7 +104,9 @@ class Convai2CgTeacher(_WithWrittenReplies):
         # A split may hold out the personas of one size.
         sizes = {len(example.attributes["persona"]) for example in folds["train"]}
         held = {len(example.attributes["persona"]) for example in folds["test"]} - sizes
-        return (each for each in written_personas.load() if len(each.attributes["persona"]) not in held)
+        return (
+            each for each in written_personas.load() if len(each.attributes["persona"]) not in held
+        )
 
     def common_part(self, example: Example) -> Hashable:
         return example.combination
