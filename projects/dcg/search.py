@@ -16,29 +16,38 @@ from cdg_parlai.reporting.summary import Scored
 from cdg_parlai.reporting.systems import System
 from cdg_parlai.tasks.dailydialog import TEST_COMBINATIONS
 
+CONTROL = ["emotion_macro_acc", "emotion_outside_macro_acc", "act_macro_acc"]
 COLUMNS = {
-    "grid": ["emotion_macro_acc", "act_macro_acc", "different", "context_fit", "echo"],
-    "grid, unseen": ["emotion_macro_acc", "act_macro_acc"],
+    "grid, seen": CONTROL,
+    "grid, unseen": CONTROL,
+    "grid": ["different", "short", "context_fit"],
 }
+SEEN_CONTEXTS = 6  # the few held-out combinations get all of --grid-contexts
 
 
 def main() -> None:
     parser = Report.setup_args()
-    parser.set_defaults(task="cdg_parlai:dailydialog_cg", metrics="judge", grid_contexts=12)
+    parser.set_defaults(task="cdg_parlai:dailydialog_cg", metrics="judge,outside", grid_contexts=32)
     opt = parser.parse_args()
     opt.update(cdg_split="search", datatype="valid")
     whole = Exam.read(opt)
-    grid = [q for q in whole.grid if tuple(q.attributes.values()) not in TEST_COMBINATIONS]
+    first = list(dict.fromkeys(each.history for each in whole.grid))[:SEEN_CONTEXTS]
+    grid = [
+        each
+        for each in whole.grid
+        if tuple(each.attributes.values()) not in TEST_COMBINATIONS
+        and (each.history in first or not whole.is_seen(each.attributes))
+    ]
     exam = replace(whole, task=[], grid=grid)
     measures = [*asked_measures(opt), Parroting(opt), LanguageModel(opt, [q.history for q in grid])]
-    print("| Model | E-ACC | A-ACC | Different | Context fit | Echo | Held-out E-ACC | A-ACC |")
-    print("| --- " * 8 + "|")
+    headings = [f"{part}: {name}" for part, names in COLUMNS.items() for name in names]
+    print(f"| Model | {' | '.join(headings)} |\n{'| --- ' * (1 + len(headings))}|")
     for spec in opt["models"]:
         replies = Model(opt, spec).replies(grid, Path(opt["out"], "cache"), opt["batchsize"])
         scored = Scored(System(spec, replies, "model"), exam, measures)
         scores = {part: scored.summary(part)["scores"] for part in COLUMNS}
         cells = [
-            f"{100 * scores[part][name]['value']:.1f}" for part in COLUMNS for name in COLUMNS[part]
+            f"{100 * scores[part][name]['value']:.0f}" for part in COLUMNS for name in COLUMNS[part]
         ]
         print(f"| {' | '.join([spec, *cells])} |", flush=True)
 
