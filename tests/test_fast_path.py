@@ -1,6 +1,7 @@
 """The tree pass against the plain reference on transformers' own model."""
 
 import math
+from dataclasses import replace
 
 import pytest
 import torch
@@ -45,6 +46,19 @@ def test_loss_and_gradients_equal_the_plain_reference(backbones, family, prefix,
     for max_tokens in (2048, 1):
         assert fast_loss(dcg, turns, max_tokens) == pytest.approx(expected, rel=1e-5)
         torch.testing.assert_close(gradient(dcg), expected_gradient, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("prefix", [False, True], ids=["after-history", "prefix"])
+def test_replies_to_one_history_read_it_once(backbones, prefix, monkeypatch):
+    dcg, plain = tiny.build(backbones["llama"], prefix, on_history=True)
+    first, sizes, read = tiny.turns(dcg.vocabulary)[1], [], dcg.backbone.read
+    turns = [first, replace(first, reply=dcg.vocabulary.whole_turn("Look again."))]
+    expected, expected_gradient = plain_reference.backward(plain, dcg, turns), gradient(dcg)
+    monkeypatch.setattr(dcg.backbone, "read", lambda *a: sizes.append(a[0].size) or read(*a))
+    assert fast_loss(dcg, turns) == pytest.approx(expected, rel=1e-5)
+    torch.testing.assert_close(gradient(dcg), expected_gradient, rtol=1e-3, atol=1e-4)
+    fast_loss(dcg, turns[:1])
+    assert sizes[0] - sizes[1] < len(first.history)
 
 
 @pytest.mark.parametrize("family", ["gpt2", "llama", "neox"])

@@ -1,6 +1,9 @@
 """The data of the judges, and the model-written replies: none holds what is to be scored."""
 
 import json
+from itertools import groupby
+from pathlib import Path
+from random import Random
 
 import pytest
 import torch
@@ -9,8 +12,9 @@ from parlai.core.build_data import DownloadableFile
 from cdg_parlai import CdgError
 from cdg_parlai.methods.catalogue import load_model, open_model
 from cdg_parlai.methods.judge import Case
-from cdg_parlai.tasks import dailydialog, goemotions, written_replies
+from cdg_parlai.tasks import convai2, dailydialog, goemotions, written_replies
 from cdg_parlai.tasks.examples import letters
+from tests.test_tasks import teacher
 
 
 def test_the_judge_trains_on_neutral_replies_and_on_no_gold_one(datapath):
@@ -29,6 +33,31 @@ def test_no_written_reply_is_in_a_held_out_combination_or_dialogue(datapath, spl
     assert {each.combination for each in written}.isdisjoint(e.combination for e in plain["test"])
     scored = {each.conversation for each in plain["valid"] + plain["test"]}
     assert scored.isdisjoint(each.conversation for each in written)
+
+
+@pytest.mark.parametrize(
+    ("task", "corpus", "written", "group"),
+    [("dailydialog_cg", 8832, 7200, 6), ("convai2_cg", 1070, 2640, 8)],
+)
+def test_written_replies_join_or_replace_the_training_fold(datapath, task, corpus, written, group):
+    flags = {"task": f"cdg_parlai:{task}", "datapath": datapath}
+    also, only = (teacher(**flags, cdg_written_replies=each) for each in ("also", "only"))
+    assert (also.num_examples(), only.num_examples()) == (corpus + written, written)
+    order = only.order_epoch(Random(0))
+    assert sorted(order) == list(range(written))
+    parts = (only.common_part(only.examples[at]) for at in order)
+    assert min(len(list(run)) for _, run in groupby(parts)) == group
+
+
+def test_no_written_persona_is_one_that_is_asked_or_has_a_size_that_is_held_out(datapath):
+    flags = {"task": "cdg_parlai:convai2_cg", "datapath": datapath, "cdg_written_replies": "only"}
+    sized = teacher(**flags, cdg_split="four_to_five").examples
+    assert {len(each.attributes["persona"]) for each in sized} == {3, 4}
+    files = (Path(__file__).parents[1] / "projects/dcg/persona_questions").iterdir()
+    rows = (json.loads(line) for file in files for line in file.read_bytes().splitlines())
+    asked = {frozenset(map(letters, row["persona"])) for row in rows}
+    asked |= set(map(convai2.persona_of, convai2.load(datapath)["test"]))
+    assert asked.isdisjoint(map(convai2.persona_of, teacher(**flags).examples))
 
 
 def test_the_file_of_written_replies_holds_no_test_combination():
