@@ -83,12 +83,13 @@ def test_a_set_text_and_a_turn_without_attributes_get_no_remark(
 
 def test_only_a_sentence_that_states_no_fact_and_fits_is_added(fallback_file, model_file):
     styled = load_replier(fallback_file, style_model=model_file)
-    said = [Candidate(text, 0, 1) for text in ("We shut at 6.", "How wonderful! It is free.")]
+    texts = ("We shut at 6.", "Oh dear, it is lost.", "How wonderful! It is free.")
+    said = [Candidate(text, 0, 1) for text in texts]
     closing = replace(
         styled.checks[0], steerer=Mock(reply=lambda r: [Reply("", candidates=said)] * len(r))
     )
     closed = closing([ASKED] * 2, [Reply("Ada.", True), Reply("No idea.", False)], styled.settings)
-    assert [each.text for each in closed] == ["Ada. How wonderful!", "No idea."]
+    assert [each.text for each in closed] == ["Ada. How wonderful!", "No idea. Oh dear."]
 
 
 def test_a_style_that_does_not_fit_is_refused_by_name(load, train, fallback_file, backbones):

@@ -98,9 +98,11 @@ def _is_open(request: Request, reply: Reply, settings: VerdictMethod) -> bool:
 
 
 def _fitting(remark: Reply, reply: Reply) -> str:
-    """The first sentence of any candidate that states no fact, and fits the reply."""
-    sentences = (c.text[slice(*span)] for c in remark.candidates for span in statements(c.text))
-    fitting = (each for each in sentences if is_remark(each, bool(reply.answerable)))
+    """The first sentence, or else opening clause, that states no fact and fits the reply."""
+    texts = [each.text for each in remark.candidates]
+    sentences = [text[slice(*span)] for text in texts for span in statements(text)]
+    openings = [f"{text.partition(',')[0]}." for text in texts if "," in text]
+    fitting = (each for each in sentences + openings if is_remark(each, bool(reply.answerable)))
     return next((each for each in fitting if each.lower()[:-1] not in reply.text.lower()), "")
 
 
