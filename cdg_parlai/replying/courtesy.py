@@ -5,6 +5,16 @@ from collections.abc import Mapping, Sequence
 
 REFUSAL = "Sorry, I don't know the answer to that."
 
+_EITHER = (
+    *("Oh dear.", "Wow!", "I'm so sorry.", "Sorry for the trouble.", "Thank you for asking."),
+    *("Have a lovely day!", "Is there anything else?", "Please let us know if you need more help."),
+)
+# What a style model may close an answer with, and a refusal.
+CLOSINGS = {
+    True: (*_EITHER, "How wonderful!", "What a surprise!", "Glad to help!", "I hope this helps."),
+    False: (*_EITHER, "What a pity.", "How annoying!", "I wish I could help."),
+}
+
 _SMALL_TALK = {
     r"bye|see you|take care|good night|have a|(nice|good|great) (talk|chat)": "Goodbye!",
     r"thank|thx|cheers": "You're welcome!",

@@ -58,7 +58,7 @@ def assemble(model: Generator, settings: GeneratorMethod, is_training: bool = Fa
             parts["preempt"] = _pinning(settings, parts["read"])
         if settings.style_model:
             style = Style.load(settings.style_model, model, settings)
-            parts |= {"checks": [style], "schema": style.steerer.schema}
+            parts |= {"checks": [style], "schema": style.schema}
     return Answerer(**parts)
 
 

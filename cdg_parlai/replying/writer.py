@@ -16,11 +16,9 @@ Candidates = tuple[Candidate, ...]  # the likeliest first
 
 
 class Writer:
-    def __init__(
-        self, model: Generator, settings: GeneratorMethod, also_blocked: Sequence[str] = ()
-    ) -> None:
+    def __init__(self, model: Generator, settings: GeneratorMethod) -> None:
         self._model = model
-        self.decoder = Decoder(model.vocabulary, model.backbone.device, also_blocked)
+        self.decoder = Decoder(model.vocabulary, model.backbone.device)
         self.decoder.blocklist(settings)  # a missing file fails now, not at the first turn
         self.stream = torch.Generator().manual_seed(settings.seed)
 

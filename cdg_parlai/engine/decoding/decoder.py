@@ -69,10 +69,8 @@ class DecodingSettings(Settings):
 
 
 class Decoder:
-    def __init__(
-        self, vocabulary: Vocabulary, device: torch.device, also_blocked: Sequence[str] = ()
-    ) -> None:
-        self._vocabulary, self._device, self._also_blocked = vocabulary, device, also_blocked
+    def __init__(self, vocabulary: Vocabulary, device: torch.device) -> None:
+        self._vocabulary, self._device = vocabulary, device
         self._blocklist = lru_cache(maxsize=4)(self._build_blocklist)
 
     def __call__(
@@ -99,7 +97,7 @@ class Decoder:
 
     def _build_blocklist(self, filename: str | None, blocks_profanity: bool) -> Blocklist:
         vocabulary = self._vocabulary
-        phrases = [*_read_block_list(filename), *self._also_blocked]
+        phrases = _read_block_list(filename)
         blocked = [vocabulary.encode(each) for phrase in phrases for each in _spellings(phrase)]
         blocked += _profanity(vocabulary) if blocks_profanity else []
         return Blocklist(vocabulary, blocked, self._device)
