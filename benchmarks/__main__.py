@@ -23,6 +23,7 @@ PARTS = {
     "agents": agents.compare,
     "scaling": agents.compare_sizes,
     "release": release.compare,
+    "steering": release.compare_steering,
     "answers": release.compare_answers,
     "files": own_data.time_loading,
     "documents": documents.compare_sizes,

@@ -27,15 +27,16 @@ _TRAINING: dict[str, dict[str, Any]] = {
 
 
 def compare(workload: Workload) -> None:
-    def race(title: str, work: str, flags: dict[str, Any], jobs: list[Any], unit: str) -> None:
-        contestants = _versions(workload, work, flags)
-        contest.print_table(title, contest.run(contestants, jobs[0], jobs[1:]), unit)
-
     for agent, flags in _TRAINING.items():
         # GPT-2 reads the same tokens in both versions, and so do these flags.
         flags = flags | {"model": f"cdg_parlai:{agent}", "backbone": workload.backbone}
         flags |= {"label_truncate": 64, "datatype": "train:ordered"}
-        race(f"`{agent}`, two steps", "training", flags, [2] * (1 + workload.rounds), "Examples")
+        results = contest.run(_versions(workload, "training", flags), 2, [2] * workload.rounds)
+        contest.print_table(f"`{agent}`, two steps", results, "Examples")
+
+
+def compare_steering(workload: Workload) -> None:
+    """Each version's shipped `dailydialog`, with its default flags."""
     for size, count in REPLIES_PER_ROUND.items():
         turns = [
             {"text": "\n".join(each.history[-2:]), "attributes": each.attributes}
@@ -44,7 +45,8 @@ def compare(workload: Workload) -> None:
         batches = [turns[at : at + size] for at in range(0, len(turns), size)]
         jobs = [batches[at : at + count // size] for at in range(0, len(batches), count // size)]
         flags = {"model_file": SHIPPED, "inference": "greedy", "dtype": "fp32"}
-        race(f"`dailydialog`, batch {size}", "replying", flags, jobs, "Characters")
+        results = contest.run(_versions(workload, "replying", flags), jobs[0], jobs[1:])
+        contest.print_table(f"`dailydialog`, batch {size}", results, "Characters")
 
 
 def compare_answers(workload: Workload) -> None:
