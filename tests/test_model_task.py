@@ -82,6 +82,11 @@ def test_building_on_a_model_keeps_its_test_rows_out(train, seventh, scored):
     assert scored("-mf", built) == texts(datatype="test", cdg_split_seed=7, **OWN)
 
 
+def test_building_on_the_zoo_s_model_trains_on_the_corpus_not_its_written_replies(corpora):
+    flags = {"task": DAILY, "datapath": corpora, "datatype": "train:evalmode"}
+    assert texts(init_model="zoo:cdg_parlai/dailydialog/model", **flags) == texts(**flags)
+
+
 def test_a_report_takes_the_split_too_and_refuses_to_mix_two(train, seventh, tmp_path):
     flags = {"out": str(tmp_path), "metrics": "", "num_examples": 1, "grid_contexts": 0}
     assert Report.main(models=[seventh], **flags | OWN)["data"]["cdg_split_seed"] == 7

@@ -18,7 +18,7 @@ from cdg_parlai.engine.checkpoint import Checkpoint
 
 Task = Mapping[str, Any]  # "task", and the task's flags
 
-TRAINING_ONLY = ("cdg_balance", "cdg_train_share")
+TRAINING_ONLY = ("cdg_balance", "cdg_train_share", "cdg_written_replies")
 _TEST_SETS = {"cdg_holdout", "cdg_test_file"}  # either excludes the other
 _SPLIT = ("cdg_split", "cdg_split_seed", "cdg_valid_file", *sorted(_TEST_SETS))
 
