@@ -7,4 +7,8 @@ PROMPTED = (
     f"cdg-parlai report -t cdg_parlai:sample --models {HUB_MODEL} "
     f'"{ADDRESS} --temperature 0.7" --names Local Remote'
 )
-COMMANDS = (COMPARE, PAPER, PROMPTED)
+TWO_WORKERS = (
+    "parlai multiprocessing_train --no-cuda --distributed-world-size 2 "
+    "-t cdg_parlai:sample -m cdg_parlai:dcg -mf models/two/model"
+)
+COMMANDS = (COMPARE, PAPER, PROMPTED, TWO_WORKERS)

@@ -28,6 +28,8 @@ ADDED = {  # since the release
     "parlai train_model -m cdg_parlai:reader --init-model zoo:cdg_parlai/reader/model "
     f"-mf models/reader/model -lr 2e-4 {_OWN}_valid.jsonl "
     "--cdg-documents examples/help": "eval: test",
+    "cdg-parlai crowd likert --study study --models zoo:cdg_parlai/dailydialog/model "
+    '"zoo:cdg_parlai/dailydialog/model --guidance 2"': "Raters who count: 1",
 }
 QUESTION = "How much is express delivery?"
 SHORTER = {
@@ -54,7 +56,7 @@ def elsewhere(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def run(monkeypatch, backbones, reader):
+def run(request, monkeypatch, backbones, reader):
     """Runs a command in this process. A new model gets a tiny backbone."""
     tiny = {
         "cdg_parlai:mae": reader["t5"],
@@ -73,6 +75,10 @@ def run(monkeypatch, backbones, reader):
             words += ["--grid-contexts", "0"] if "zoo:" in line else []
         if words[0] == "report" and "zoo:" not in line and "--judge-model" not in line:
             words += ["--metrics", "language"]  # one report with the zoo's judges is enough
+        if words[0] == "crowd":
+            request.getfixturevalue("wordnet")
+            pytest.importorskip("cdg_parlai.compat.mephisto", reason="run: make crowd")
+            monkeypatch.setattr("cdg_parlai.crowdsourcing.launch.run", rate_unevenly)
         monkeypatch.setattr(sys, "argv", [program, *words])
         monkeypatch.setattr(sys, "stdin", io.StringIO(f"{QUESTION}\n"))
         (superscript_main if program == "parlai" else cli.main)()
@@ -106,13 +112,9 @@ def while_serving(monkeypatch):
 
 
 @pytest.mark.parametrize("program", PROGRAMS, ids=["corpora", "own data", "documents"])
-def test_the_commands_run(program, run, while_serving, request, monkeypatch, capsys, logged):
+def test_the_commands_run(program, run, while_serving, capsys, logged):
     body = {"messages": [{"role": "user", "content": QUESTION}]}
     while_serving(lambda url: print(requests.post(f"{url}/v1/chat/completions", json=body).text))
-    if "crowd" in program:
-        request.getfixturevalue("wordnet")
-        pytest.importorskip("cdg_parlai.compat.mephisto", reason="run: make crowd")
-        monkeypatch.setattr("cdg_parlai.crowdsourcing.launch.run", lambda s, *_: rate_unevenly(s))
     for line in program.strip().splitlines():
         command, sign = line.split(" => ")
         run(command)
@@ -126,7 +128,7 @@ def test_the_newer_commands_run(command, run, capsys, logged):
     assert ADDED[command] in capsys.readouterr().out + "\n".join(logged)
 
 
-def rate_unevenly(study):
+def rate_unevenly(study, *_):
     studies.rate(study, "Ada", lambda block: block.expected or 1 + block.item % 2)
 
 

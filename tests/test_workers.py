@@ -13,6 +13,7 @@ from parlai.utils.fsdp import JoinableTrainLoop
 
 from cdg_parlai.core.settings import flag
 from cdg_parlai.engine.checkpoint import Checkpoint
+from tests.documented import TWO_WORKERS
 
 AGENTS = ["dcg", "cat_prompt", "fallback", "classifier"]
 BIN = Path(sys.executable).parent
@@ -136,10 +137,9 @@ def assert_as_one_trains(settings, model):
 
 
 def test_multiprocessing_train_gives_the_weights_of_one_process(settings, tmp_path):
-    launcher = [BIN / "parlai", "multiprocessing_train", "--distributed-world-size", "2"]
-    subprocess.run(
-        [*launcher, *as_worker_flags(settings, tmp_path / "model")], check=True, timeout=300
-    )
+    program, *words = TWO_WORKERS.split()
+    command = [BIN / program, *words, *as_worker_flags(settings, tmp_path / "model")]
+    subprocess.run(command, check=True, timeout=300)
     assert_as_one_trains(settings, tmp_path / "model")
 
 
