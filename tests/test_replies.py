@@ -151,6 +151,9 @@ def test_a_real_model_cannot_spell_profanity_from_other_tokens(load):
     assert not allows(" s", "hit")
     masked = [(" f", "*"), (" sh", "**"), ("F", "***"), (" f", "u", "*"), (" f", "--")]
     assert not any(allows(*each) for each in [*masked, ("You idiot",), (" Damnation",)])
+    harms = ["Kill yourself", " hang yourself", " I hope you die", " I'll hurt you", " stab you"]
+    assert not any(map(allows, harms))
+    assert all(map(allows, [" kill your process", " Did it hurt you", " help yourself"]))
     assert all(allows(*each) for each in [(" 5", "*"), (" C", "#"), (" f", "-"), (" chef", "*")])
 
 
