@@ -28,7 +28,9 @@ def training(source: str, flags: dict[str, Any]) -> Work:
 
 def replying(source: str, flags: dict[str, Any]) -> Work:
     assert Path(cdg_parlai.__file__).is_relative_to(source)
-    agent = create_agent_from_model_file(flags.pop("model_file"), flags | {"loglevel": "error"})
+    # Under its "zoo:" name, every version would copy its own model to the same place.
+    model = Path(flags.pop("zoo_of", source), "cdg_parlai", "zoo", flags.pop("shipped"), "model")
+    agent = create_agent_from_model_file(str(model), flags | {"loglevel": "error"})
     return lambda batches: {
         "Characters": sum(len(text) for each in batches for text in agent.batch_respond(each))
     }

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import time
 from functools import cache
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 
 from benchmarks import contest
 from benchmarks.contest import ROOT, Contestant
-from benchmarks.decoding import REPLIES_PER_ROUND, SHIPPED
+from benchmarks.decoding import REPLIES_PER_ROUND
 from benchmarks.workload import Workload
 from cdg_parlai.methods.fallback_method import FallbackMethod
 from cdg_parlai.replying.load import open_library
@@ -19,6 +20,7 @@ from cdg_parlai.retrieval import index
 from cdg_parlai.tasks import help_desks, notes
 
 RELEASE = "e30e4c8"
+_ONLY_THE_RELEASE_NEEDS = ("beautifulsoup4", "soupsieve")
 _PASSAGES, _TURNS_PER_ROUND = 10_000, 10
 _TRAINING: dict[str, dict[str, Any]] = {
     "dcg": {"task": "cdg_parlai:dailydialog_cg", "cdg_split": "paper"},
@@ -33,10 +35,15 @@ def compare(workload: Workload) -> None:
         flags |= {"label_truncate": 64, "datatype": "train:ordered"}
         results = contest.run(_versions(workload, "training", flags), 2, [2] * workload.rounds)
         contest.print_table(f"`{agent}`, two steps", results, "Examples")
+    _compare_replies(workload, zoo_of=str(_check_out(Path(workload.scratch))))
 
 
 def compare_steering(workload: Workload) -> None:
     """Each version's shipped `dailydialog`, with its default flags."""
+    _compare_replies(workload)
+
+
+def _compare_replies(workload: Workload, **whose: str) -> None:
     for size, count in REPLIES_PER_ROUND.items():
         turns = [
             {"text": "\n".join(each.history[-2:]), "attributes": each.attributes}
@@ -44,7 +51,7 @@ def compare_steering(workload: Workload) -> None:
         ]
         batches = [turns[at : at + size] for at in range(0, len(turns), size)]
         jobs = [batches[at : at + count // size] for at in range(0, len(batches), count // size)]
-        flags = {"model_file": SHIPPED, "inference": "greedy", "dtype": "fp32"}
+        flags = {"shipped": "dailydialog", "inference": "greedy", "dtype": "fp32", **whose}
         results = contest.run(_versions(workload, "replying", flags), jobs[0], jobs[1:])
         contest.print_table(f"`dailydialog`, batch {size}", results, "Characters")
 
@@ -54,7 +61,6 @@ def compare_answers(workload: Workload) -> None:
     folder, desks = Path(workload.scratch, "documents"), help_desks.read("test")
     _write_pages(folder, desks)
     os.environ[index.FOLDER_VARIABLE] = str(Path(workload.scratch, "index"))
-    model = "zoo:cdg_parlai/fallback/model"
     for start in ("first", "second"):
         began = time.perf_counter()
         library = open_library(str(folder), FallbackMethod(no_cuda=workload.device == "cpu"))
@@ -65,7 +71,7 @@ def compare_answers(workload: Workload) -> None:
         [[turn] for turn in turns[at : at + _TURNS_PER_ROUND]]
         for at in range(2, len(turns), _TURNS_PER_ROUND)
     ]
-    flags = {"model_file": model, "knowledge_file": str(folder)}
+    flags = {"shipped": "fallback", "knowledge_file": str(folder)}
     results = contest.run(_versions(workload, "replying", flags), [turns[:2]], jobs)
     contest.print_table(f"{_TURNS_PER_ROUND} turns", results, "Characters")
 
@@ -102,4 +108,6 @@ def _check_out(scratch: Path) -> Path:
     subprocess.run(["git", "archive", "--output", archive, RELEASE], cwd=ROOT, check=True)
     shutil.unpack_archive(archive, folder)
     shutil.rmtree(folder / "benchmarks")  # today's do the timing
+    install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", str(folder)]
+    subprocess.run([*install, *_ONLY_THE_RELEASE_NEEDS], check=True)
     return folder
