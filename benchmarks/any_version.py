@@ -27,9 +27,9 @@ def training(source: str, flags: dict[str, Any]) -> Work:
 
 
 def replying(source: str, flags: dict[str, Any]) -> Work:
+    """A relative "model_file" is in `source`."""
     assert Path(cdg_parlai.__file__).is_relative_to(source)
-    # Under its "zoo:" name, every version would copy its own model to the same place.
-    model = Path(flags.pop("zoo_of", source), "cdg_parlai", "zoo", flags.pop("shipped"), "model")
+    model = Path(source, flags.pop("model_file"))
     agent = create_agent_from_model_file(str(model), flags | {"loglevel": "error"})
     return lambda batches: {
         "Characters": sum(len(text) for each in batches for text in agent.batch_respond(each))

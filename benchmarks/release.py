@@ -21,6 +21,8 @@ from cdg_parlai.tasks import help_desks, notes
 
 RELEASE = "e30e4c8"
 _ONLY_THE_RELEASE_NEEDS = ("beautifulsoup4", "soupsieve")
+# Under a "zoo:" name, both versions would copy their models to the same place.
+_STEERED, _ANSWERING = "cdg_parlai/zoo/dailydialog/model", "cdg_parlai/zoo/fallback/model"
 _PASSAGES, _TURNS_PER_ROUND = 10_000, 10
 _TRAINING: dict[str, dict[str, Any]] = {
     "dcg": {"task": "cdg_parlai:dailydialog_cg", "cdg_split": "paper"},
@@ -35,15 +37,15 @@ def compare(workload: Workload) -> None:
         flags |= {"label_truncate": 64, "datatype": "train:ordered"}
         results = contest.run(_versions(workload, "training", flags), 2, [2] * workload.rounds)
         contest.print_table(f"`{agent}`, two steps", results, "Examples")
-    _compare_replies(workload, zoo_of=str(_check_out(Path(workload.scratch))))
+    _compare_replies(workload, str(_check_out(Path(workload.scratch)) / _STEERED))
 
 
 def compare_steering(workload: Workload) -> None:
     """Each version's shipped `dailydialog`, with its default flags."""
-    _compare_replies(workload)
+    _compare_replies(workload, _STEERED)
 
 
-def _compare_replies(workload: Workload, **whose: str) -> None:
+def _compare_replies(workload: Workload, model: str) -> None:
     for size, count in REPLIES_PER_ROUND.items():
         turns = [
             {"text": "\n".join(each.history[-2:]), "attributes": each.attributes}
@@ -51,7 +53,7 @@ def _compare_replies(workload: Workload, **whose: str) -> None:
         ]
         batches = [turns[at : at + size] for at in range(0, len(turns), size)]
         jobs = [batches[at : at + count // size] for at in range(0, len(batches), count // size)]
-        flags = {"shipped": "dailydialog", "inference": "greedy", "dtype": "fp32", **whose}
+        flags = {"model_file": model, "inference": "greedy", "dtype": "fp32"}
         results = contest.run(_versions(workload, "replying", flags), jobs[0], jobs[1:])
         contest.print_table(f"`dailydialog`, batch {size}", results, "Characters")
 
@@ -71,7 +73,7 @@ def compare_answers(workload: Workload) -> None:
         [[turn] for turn in turns[at : at + _TURNS_PER_ROUND]]
         for at in range(2, len(turns), _TURNS_PER_ROUND)
     ]
-    flags = {"shipped": "fallback", "knowledge_file": str(folder)}
+    flags = {"model_file": _ANSWERING, "knowledge_file": str(folder)}
     results = contest.run(_versions(workload, "replying", flags), [turns[:2]], jobs)
     contest.print_table(f"{_TURNS_PER_ROUND} turns", results, "Characters")
 
