@@ -104,7 +104,7 @@ class _Field:
     def _request(self, example: Any) -> dict[str, Any]:
         agent, vocabulary = self._agent, self._agent.vocabulary
         message = {"text": "\n".join(example.history), "attributes": example.attributes}
-        turn = agent.make_turn(agent.clone().observe(message | {"episode_done": True}))
+        _, (turn,) = agent.read([agent.clone().observe(message | {"episode_done": True})])
         attributes = agent.model.conditioner.tokens(turn.attributes)
         reply = vocabulary.encode_turn(example.response)
         return {

@@ -75,8 +75,9 @@ def run(request, monkeypatch, backbones, reader):
             words += ["--grid-contexts", "0"] if "zoo:" in line else []
         if words[0] == "report" and "zoo:" not in line and "--judge-model" not in line:
             words += ["--metrics", "language"]  # one report with the zoo's judges is enough
-        if words[0] == "crowd":
+        if "meteor" in line:
             request.getfixturevalue("wordnet")
+        if words[0] == "crowd":
             pytest.importorskip("cdg_parlai.compat.mephisto", reason="run: make crowd")
             monkeypatch.setattr("cdg_parlai.crowdsourcing.launch.run", rate_unevenly)
         monkeypatch.setattr(sys, "argv", [program, *words])
