@@ -35,6 +35,16 @@ CONFIGS = {
     "llama": transformers.LlamaConfig(**SHAPE, intermediate_size=48, num_key_value_heads=2),
     "neox": transformers.GPTNeoXConfig(**SHAPE, intermediate_size=48),
 }
+if hasattr(transformers, "Qwen3Config"):  # ParlAI's own pins are older
+    GROUPED = SHAPE | {"intermediate_size": 48, "num_key_value_heads": 2}
+    # Of its four waves, one is kept, one blended and two slowed.
+    SLOWED = {"rope_type": "llama3", "factor": 8.0, "original_max_position_embeddings": 128}
+    SLOWED |= {"rope_theta": 10_000.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
+    CONFIGS |= {
+        "llama3": transformers.LlamaConfig(**GROUPED, rope_parameters=SLOWED),
+        "qwen2": transformers.Qwen2Config(**GROUPED, tie_word_embeddings=True),
+        "qwen3": transformers.Qwen3Config(**GROUPED, head_dim=16),
+    }
 SLOW_FILES = (
     "test_release_programs.py",
     "test_crowd.py",
@@ -61,7 +71,7 @@ def index_folder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def backbones(tmp_path_factory):
-    """Folders of the two families that our own forward pass runs, and of one that is wrapped."""
+    """Folders of the families that our own forward pass runs, and of neox, which is wrapped."""
     root = tmp_path_factory.mktemp("backbones")
     bpe = ByteLevelBPETokenizer()
     texts = [example.response for example in sample.load()["train"]]

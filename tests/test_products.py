@@ -96,7 +96,7 @@ def test_an_int8_agent_judges_as_the_plain_one_does(load, fallback_file):
 def test_int8_is_refused_by_name_where_it_cannot_work(train, load, backbones):
     with pytest.raises(CdgError, match="--quantize int8 is for a trained model"):
         train(quantize="int8")
-    with pytest.raises(CdgError, match="--quantize int8 needs a backbone of the GPT-2 or Llama"):
+    with pytest.raises(CdgError, match="--quantize int8 needs a backbone of the GPT-2, Llama"):
         load(train(backbone=backbones["neox"]), quantize="int8", no_cuda=True)
 
 

@@ -122,7 +122,7 @@ class GeneratorMethod(DecodingSettings, Method):
         vocabulary = load_vocabulary(
             self.backbone, self.turn_format, self.system_message, tokenization
         )
-        backbone, fingerprint = loaded or load_backbone(self.backbone, self.precision)
+        backbone, fingerprint = loaded or load_backbone(self.backbone, self.precision, tokenization)
         if self.tunes_backbone:
             backbone.unfreeze()
         model = (build or self.build)(Parts(backbone, vocabulary, schema))
@@ -163,7 +163,7 @@ class GeneratorMethod(DecodingSettings, Method):
         elif isinstance(backbone, Transformer):
             backbone.quantize()
         else:
-            raise CdgError("--quantize int8 needs a backbone of the GPT-2 or Llama family")
+            raise CdgError("--quantize int8 needs a backbone of the GPT-2, Llama or Qwen family")
 
 
 @dataclass(frozen=True)

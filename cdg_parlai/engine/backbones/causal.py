@@ -14,7 +14,12 @@ import torch
 
 from cdg_parlai.core.errors import CdgError
 from cdg_parlai.engine.backbones.backbone import Backbone
-from cdg_parlai.engine.backbones.families import Config, as_transformer, is_supported
+from cdg_parlai.engine.backbones.families import (
+    Config,
+    as_transformer,
+    is_qwen_or_llama_3,
+    is_supported,
+)
 from cdg_parlai.engine.backbones.hub import explaining_failure, find_file, fingerprint
 from cdg_parlai.engine.text.chat import ChatTemplate
 from cdg_parlai.engine.text.vocabulary import REVISION, ChatVocabulary, Tokenizer, Vocabulary
@@ -40,18 +45,20 @@ def load_vocabulary(
 def load_tokenizer(name: str) -> Tokenizer:
     with explaining_failure(name):
         config = _supported_config(name)
-        if isinstance(config.get("eos_token_id"), int) and (
-            file := find_file(name, "tokenizer.json")
-        ):
+        # Only their tokenizers know which of the config's tokens start and end a text.
+        is_plain = isinstance(config.get("eos_token_id"), int) and not is_qwen_or_llama_3(config)
+        if is_plain and (file := find_file(name, "tokenizer.json")):
             backend = tokenizers.Tokenizer.from_file(str(file))
             return Tokenizer(backend, config.get("bos_token_id"), config["eos_token_id"])
     return _through_transformers().load_causal_tokenizer(name)
 
 
-def load_backbone(name: str, dtype: torch.dtype) -> tuple[Backbone, str]:
+def load_backbone(name: str, dtype: torch.dtype, revision: int = REVISION) -> tuple[Backbone, str]:
     """Return the frozen backbone, on the CPU, and the fingerprint of its weights."""
     with explaining_failure(name):
         config = _supported_config(name)
+        if revision < 3 and is_qwen_or_llama_3(config):
+            config = {}  # the trained weights are named and shaped for transformers' layers
         file = find_file(name, "model.safetensors") if config else None
         weights = safetensors.torch.load_file(file) if file else None
     if not config:

@@ -1,5 +1,6 @@
 """Which pretrained models our own forward pass can run, and where their weights go."""
 
+import math
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -8,10 +9,12 @@ import torch
 from torch import Tensor, nn
 
 from cdg_parlai.engine.backbones.products import Projection
-from cdg_parlai.engine.backbones.transformer import Heads, Sublayer, Transformer
+from cdg_parlai.engine.backbones.transformer import HeadNorm, Heads, Sublayer, Transformer
 
 Config = dict[str, Any]  # a config.json; a missing key has transformers' default
 Weights = Mapping[str, Tensor]
+
+_LIKE_LLAMA = (["LlamaForCausalLM"], ["Qwen2ForCausalLM"], ["Qwen3ForCausalLM"])
 
 
 def is_supported(config: Config) -> bool:
@@ -22,11 +25,17 @@ def is_supported(config: Config) -> bool:
             and not config.get("scale_attn_by_inverse_layer_idx")
         )
     return (
-        config.get("architectures") == ["LlamaForCausalLM"]
+        config.get("architectures") in _LIKE_LLAMA
         and config.get("hidden_act", "silu") == "silu"
-        and _rotary_settings(config).get("rope_type") == "default"
+        and _rotary_settings(config).get("rope_type") in ("default", "llama3")
+        and not config.get("use_sliding_window")
         and "quantization_config" not in config
     )
+
+
+def is_qwen_or_llama_3(config: Config) -> bool:
+    is_qwen = config.get("model_type", "").startswith("qwen")
+    return is_qwen or _rotary_settings(config).get("rope_type") == "llama3"
 
 
 def as_transformer(config: Config, weights: Weights, dtype: torch.dtype) -> Transformer:
@@ -37,7 +46,20 @@ def as_transformer(config: Config, weights: Weights, dtype: torch.dtype) -> Tran
 
 def _rotary_settings(config: Config) -> Config:
     plain = {"rope_type": "default", "rope_theta": config.get("rope_theta", 10_000)}
-    return config.get("rope_parameters") or config.get("rope_scaling") or plain
+    own = config.get("rope_parameters") or config.get("rope_scaling")
+    return {"rope_theta": plain["rope_theta"]} | own if own else plain
+
+
+def _rotary_frequencies(config: Config, width: int) -> Tensor:
+    rotary, half = _rotary_settings(config), width // 2
+    frequencies = float(rotary["rope_theta"]) ** -(torch.arange(half) / half)
+    if rotary["rope_type"] != "llama3":
+        return frequencies
+    # Llama 3 slows the waves that were too long for its first window, and blends those between.
+    turns = frequencies * rotary["original_max_position_embeddings"] / (2 * math.pi)
+    low, high = rotary["low_freq_factor"], rotary["high_freq_factor"]
+    kept = ((turns - low) / (high - low)).clamp(0, 1)
+    return frequencies * (kept + (1 - kept) / rotary["factor"])
 
 
 def _gpt2(config: Config, weights: Weights, dtype: torch.dtype) -> Transformer:
@@ -69,8 +91,13 @@ def _gpt2(config: Config, weights: Weights, dtype: torch.dtype) -> Transformer:
 
 
 def _llama(config: Config, weights: Weights, dtype: torch.dtype) -> Transformer:
+    """Also Qwen, whose second version has biases and whose third has norms within its heads."""
+    epsilon, queries = config.get("rms_norm_eps", 1e-6), config["num_attention_heads"]
+    width = config.get("head_dim") or config["hidden_size"] // queries
+    heads = Heads(queries, config.get("num_key_value_heads") or queries, width)
+
     def norm(name: str) -> nn.Module:
-        module = nn.RMSNorm(config["hidden_size"], config.get("rms_norm_eps", 1e-6))
+        module = nn.RMSNorm(config["hidden_size"], epsilon)
         module.load_state_dict({"weight": weights[f"{name}.weight"]})
         return module
 
@@ -88,16 +115,20 @@ def _llama(config: Config, weights: Weights, dtype: torch.dtype) -> Transformer:
             Sublayer(norm(f"{at}.post_attention_layernorm"), *mlp),
         )
 
-    queries = config["num_attention_heads"]
-    width = config.get("head_dim") or config["hidden_size"] // queries
+    def head_norm(at: str) -> HeadNorm:
+        query, key = (weights[f"{at}.self_attn.{kind}_norm.weight"] for kind in "qk")
+        return HeadNorm(query, key, heads, epsilon)
+
+    layers = [f"layers.{depth}" for depth in range(config["num_hidden_layers"])]
     embedding = nn.Embedding.from_pretrained(weights["embed_tokens.weight"].float())
     return Transformer(
         embedding=embedding,
-        rotary_base=float(_rotary_settings(config)["rope_theta"]),
-        layers=[layer(f"layers.{depth}") for depth in range(config["num_hidden_layers"])],
+        rotary_frequencies=_rotary_frequencies(config, width),
+        layers=list(map(layer, layers)),
+        head_norms=list(map(head_norm, layers)) if config["model_type"] == "qwen3" else (),
         final_norm=norm("norm"),
         head=_head(embedding, weights, config.get("tie_word_embeddings", False)),
-        heads=Heads(queries, config.get("num_key_value_heads") or queries, width),
+        heads=heads,
         activation=_gated_silu,
         window=config.get("max_position_embeddings", 2048),
         dtype=dtype,

@@ -1,4 +1,4 @@
-"""The GPT-2 and Llama families' forward pass, over a layout.
+"""The GPT-2, Llama and Qwen families' forward pass, over a layout.
 
 Matrix products run in the backbone's precision; the residual stream and the norms
 stay in fp32.
@@ -48,6 +48,21 @@ class Sublayer(nn.Module):
         return stream + self.narrow(mixed)
 
 
+class HeadNorm(nn.Module):
+    """An RMS norm within each head, with one gain for all queries and another for all keys."""
+
+    def __init__(self, query_gain: Tensor, key_gain: Tensor, heads: Heads, epsilon: float) -> None:
+        super().__init__()
+        self.gains = nn.Parameter(torch.stack([query_gain, key_gain]).float())
+        self._heads, self._epsilon = heads, epsilon
+
+    def forward(self, heads: Tensor) -> Tensor:
+        query, key = self.gains
+        gains = torch.cat([query.expand(self._heads.queries, -1), key.expand(self._heads.keys, -1)])
+        normed = nn.functional.rms_norm(heads.float(), heads.shape[-1:], eps=self._epsilon)
+        return (normed * gains).to(heads.dtype)
+
+
 class Transformer(Backbone):
     """A pre-norm decoder, with learned positions or else rotary ones."""
 
@@ -63,7 +78,8 @@ class Transformer(Backbone):
         window: int,
         dtype: torch.dtype,
         position_embedding: nn.Module | None = None,
-        rotary_base: float | None = None,
+        rotary_frequencies: Tensor | None = None,
+        head_norms: Sequence[nn.Module] = (),
     ) -> None:
         super().__init__(embedding, head, window, dtype)
         self.attentions = nn.ModuleList(attention for attention, _ in layers)
@@ -72,7 +88,9 @@ class Transformer(Backbone):
         self.heads = heads
         self.activation = activation
         self.position_embedding = position_embedding
-        self.rotary_base = rotary_base
+        self.rotary_frequencies: Tensor | None
+        self.register_buffer("rotary_frequencies", rotary_frequencies, persistent=False)
+        self.head_norms = nn.ModuleList(head_norms)  # each layer's, of its queries and keys
         self._layers = list(layers)
         self._memory: Memory | None = None
 
@@ -140,6 +158,8 @@ class Transformer(Backbone):
         def mix(depth: int, widened: Tensor) -> Tensor:
             heads = widened.unflatten(1, (-1, self.heads.width))
             positional, values = heads.split([queries + keys, keys], dim=1)
+            if self.head_norms:
+                positional = self.head_norms[depth](positional)
             rotated = rotate(positional).split([queries, keys], dim=1)
             return attend(depth, rotated[0], rotated[1], values)
 
@@ -153,11 +173,9 @@ class Transformer(Backbone):
         return TreeAttention(layout, self.heads.group, self.dtype, self.device, first)
 
     def _rotation(self, positions: Tensor) -> Callable[[Tensor], Tensor]:
-        if self.rotary_base is None:
+        if self.rotary_frequencies is None:
             return lambda heads: heads
-        half = self.heads.width // 2
-        frequencies = self.rotary_base ** -(torch.arange(half, device=self.device) / half)
-        angles = positions[:, None, None] * frequencies
+        half, angles = self.heads.width // 2, positions[:, None, None] * self.rotary_frequencies
         cos = torch.cat([angles.cos(), angles.cos()], dim=-1).to(self.dtype)
         sin = torch.cat([-angles.sin(), angles.sin()], dim=-1).to(self.dtype)
         return lambda heads: torch.addcmul(heads * cos, heads.roll(half, dims=-1), sin)

@@ -13,8 +13,9 @@ from cdg_parlai.engine.text.chat import ChatTemplate, Frames
 
 MAX_CHARACTERS_PER_TOKEN = 32  # a text is cut by this first, so that a huge one costs little
 # In revision 1 a digit could lose the space before it, and a turn always ended with a token of
-# its own. A saved model keeps the revision that it was trained with.
-REVISION = 2
+# its own. Before 3, Qwen and Llama 3 ran through transformers. A saved model keeps the revision
+# that it was trained with.
+REVISION = 3
 _TEXT_THEN_BREAK = re.compile(r"[^\r\n]*\S\n+")
 
 
