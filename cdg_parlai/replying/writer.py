@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
+from cdg_parlai.core.abuse import before_abuse, is_civil, without_abuse
 from cdg_parlai.core.digests import digest
 from cdg_parlai.core.exchange import Candidate, Listener, Request
 from cdg_parlai.engine.backbones.backbone import Stepper
@@ -34,10 +35,11 @@ class Writer:
         found = self.decoder(
             stepper, settings, self.random(requests, "words"), limit, contexts, watchers
         )
-        return [
+        written = [
             tuple(Candidate(self._text(tokens), score, len(tokens)) for tokens, score in each)
             for each in found
         ]
+        return list(map(_civil, written)) if settings.block_profanity else written
 
     def random(self, requests: Sequence[Request], purpose: str) -> torch.Generator:
         seeds = [each.seed for each in requests if each.seed is not None]
@@ -55,9 +57,15 @@ class Writer:
         def watch(tokens: Sequence[int]) -> bool:
             # Among several beams the best may still change, and a letter may be half written.
             text = self._text(tokens).rstrip("\ufffd ") if settings.beam_size == 1 else ""
-            return listener(text, len(tokens))
+            return listener(before_abuse(text) if settings.block_profanity else text, len(tokens))
 
         return watch
 
     def _text(self, tokens: Sequence[int]) -> str:
         return self._model.vocabulary.decode(tokens).strip()
+
+
+def _civil(candidates: Candidates) -> Candidates:
+    """Those without abuse, or else what can be said of the likeliest."""
+    passed = tuple(each for each in candidates if is_civil(each.text))
+    return passed or tuple(each._replace(text=without_abuse(each.text)) for each in candidates[:1])

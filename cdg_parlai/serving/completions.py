@@ -1,13 +1,17 @@
 """A job's reply in the form of OpenAI's chat completions, whole or streamed."""
 
 import json
+import re
 import time
 import uuid
 from collections.abc import AsyncIterator
+from itertools import takewhile
 from typing import Any
 
 from cdg_parlai.serving.limits import Refusal
 from cdg_parlai.serving.worker import Job, Result
+
+_AFTER_A_SENTENCE = r"(?<=[.!?] )"
 
 
 class Completion:
@@ -37,12 +41,12 @@ class Completion:
 
     async def _chunks(self, with_usage: bool) -> AsyncIterator[dict[str, Any]]:
         yield _delta({"role": "assistant", "content": ""})
-        sent = 0
+        sent = ""
         async for event in self._job.events():
             text = event if isinstance(event, str) else event.reply.text
-            if text[sent:]:
-                yield _delta({"content": text[sent:]})
-                sent = len(text)
+            if more := _unsent(sent, text, is_whole=isinstance(event, Result)):
+                yield _delta({"content": more})
+                sent = text
         assert isinstance(event, Result)
         yield _delta({}, _finish_reason(event)) | self._our_fields(event)
         if with_usage:
@@ -51,6 +55,17 @@ class Completion:
     def _our_fields(self, result: Result) -> dict[str, Any]:
         notices = self._job.order.notices
         return result.reply.verdict | ({"notices": notices} if notices else {})
+
+
+def _unsent(sent: str, text: str, is_whole: bool) -> str:
+    """A stream cannot take back the start of a sentence that was dropped, so it breaks that off."""
+    if text.startswith(sent):
+        return text[len(sent) :]
+    if not is_whole:
+        return ""
+    pairs = zip(*(re.split(_AFTER_A_SENTENCE, each) for each in (sent, f"{text} ")), strict=False)
+    kept = sum(len(old) for old, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+    return f"… {text[kept:]}".rstrip()
 
 
 def _finish_reason(result: Result) -> str:

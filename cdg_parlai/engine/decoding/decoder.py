@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 
 import torch
 
+from cdg_parlai.core.abuse import PHRASES_FILE
 from cdg_parlai.core.errors import CdgError
 from cdg_parlai.core.settings import REPLY, Setting, Settings, at_least
 from cdg_parlai.core.text_files import read_text
@@ -17,7 +17,6 @@ from cdg_parlai.engine.decoding.loop import Hypothesis, Watcher, generate
 from cdg_parlai.engine.decoding.selection import BeamSearch, Rule, Sampling
 from cdg_parlai.engine.text.vocabulary import Vocabulary
 
-_PROFANITY = str(Path(__file__).with_name("profanity.txt"))
 _MOST_PIECES = 3
 _BEFORE_A_MASK = ("a", "as", "b", "bi", "c", "cu", "d", "f", "fu", "fuc", "s", "sh", "shi")
 _MASKS = re.compile(r"([*]|##|--|__)[*#_-]{0,3}[a-z]*")
@@ -52,7 +51,7 @@ class DecodingSettings(Settings):
     beam_block_full_context: bool = Setting(True, REPLY, kept=True).means("Also of its cut part.")
     beam_block_list_filename: str | None = Setting(None, REPLY).means("Phrases never to say.")
     block_profanity: bool = Setting(True, REPLY, kept=True).means(
-        "Block common English swear words, slurs, insults and threats, beside your block list."
+        "Block common English swear words and slurs, and drop a sentence that insults or threatens."
     )
 
     def __post_init__(self) -> None:
@@ -111,7 +110,7 @@ def _read_block_list(filename: str | None) -> list[str]:
 
 def _profanity(vocabulary: Vocabulary) -> Iterator[list[int]]:
     """A model that is denied a word's usual tokens will spell it from smaller ones, or mask it."""
-    for phrase in _read_block_list(_PROFANITY):
+    for phrase in _read_block_list(str(PHRASES_FILE)):
         for spelling in _spellings(phrase):
             yield vocabulary.encode(spelling)
             if spelling.startswith(" "):
