@@ -93,7 +93,7 @@ class GeneratorAgent(BaseAgent, TorchGeneratorAgent):
             stages["adjust"] = partial(Ruled, rule)
         if reranker := self.reranker():
             stages["choose"] = partial(reranked, reranker)
-            if self.settings.beam_size == 1:
+            if self.settings.beam_size == self.opt.get("candidates", 1) == 1:
                 logging.warning(
                     "the reranker has one candidate; try --inference topk --beam-size 8"
                 )

@@ -80,6 +80,19 @@ class Dcg(Generator):
 
         return guidance.start(read, [turn.attributes for turn in turns], schema)
 
+    def likelihoods(
+        self, turns: Sequence[Turn], replies: Sequence[Sequence[int]], max_tokens: int
+    ) -> Tensor:
+        """Each reply's log-likelihood after each turn, on the host: (turns, replies)."""
+        longest, found = max(map(len, replies)), []
+        turns = [self._fit(turn, (), longest) for turn in turns]
+        for run in pack([self._size(turn) + sum(map(len, replies)) for turn in turns], max_tokens):
+            tree = _Tree(self)
+            contexts = [tree.grow(turn.history, [turn.attributes])[0][1] for turn in turns[run]]
+            spans = [Span.after(each, own, self.backbone) for each in contexts for own in replies]
+            found += [score.log_probs.sum() for score in score_spans(self.backbone, spans)]
+        return torch.stack(found).view(len(turns), -1).cpu()
+
     def _pass(self, turns: Sequence[Turn], per_token: float, per_turn: float) -> Pass:
         tree = _Tree(self)
         spans = [span for turn in turns for span in self._spans(tree, turn)]

@@ -11,6 +11,7 @@ from cdg_parlai.core.settings import TRAINING, WEIGHTS, Setting, Settings, at_le
 from cdg_parlai.engine.backbones.adapter import Adapter
 from cdg_parlai.engine.backbones.backbone import Stepper
 from cdg_parlai.methods import prompts
+from cdg_parlai.methods.choosing import ChoosingSettings
 from cdg_parlai.methods.combinations import PseudoCombinations, drop_attributes
 from cdg_parlai.methods.dcg import Dcg, Objective
 from cdg_parlai.methods.generator import Parts, SteeringMethod, Turn
@@ -64,7 +65,9 @@ class TaskPromptSettings(Settings):
 
 
 @dataclass(frozen=True)
-class DcgMethod(GuidanceSettings, AdapterSettings, TaskPromptSettings, PromptedMethod):
+class DcgMethod(
+    GuidanceSettings, AdapterSettings, TaskPromptSettings, PromptedMethod, ChoosingSettings
+):
     NAME = "dcg"
 
     attribute_prompt: str = Setting("residual", WEIGHTS, choices=("residual", "mlp", "none")).means(

@@ -40,14 +40,15 @@ class Guidance:
     def start(self, read: Read, golds: Sequence[Attributes], schema: Schema) -> Stepper:
         strengths = [self.weight * self.scales.get(name, 1) for name in schema.values]
         guided = [name for name, strength in zip(schema.values, strengths, strict=True) if strength]
-        rivals = [
-            [(name, rival) for name in guided for rival in self._rivals(gold, name, schema)]
+        leaves_out = self.contrast == "left-out"
+        named = [
+            [(name, rival) for name in guided for rival in rivals(gold, name, schema, leaves_out)]
             for gold in golds
         ]
-        count = max(map(len, rivals))
+        count = max(map(len, named))
         rows = [
             [(None, gold), *own, *[(None, gold)] * (count - len(own))]
-            for gold, own in zip(golds, rivals, strict=True)
+            for gold, own in zip(golds, named, strict=True)
         ]
         reader = read([[combination for _, combination in row] for row in rows])
         if not count:
@@ -56,14 +57,17 @@ class Guidance:
         kind = _Posterior if self.contrast == "posterior" else _Difference
         return kind(reader, torch.tensor(members), torch.tensor(strengths), self.plausibility)
 
-    def _rivals(self, gold: Attributes, name: str, schema: Schema) -> list[Attributes]:
-        if name not in gold:
-            return []
-        values = schema.values[name] or []
-        if self.contrast == "left-out" or len(values) > _MOST_VALUES:
-            values = []
-        others = [gold | {name: value} for value in values if value != gold[name]]
-        return others or [{other: value for other, value in gold.items() if other != name}]
+
+def rivals(
+    gold: Attributes, name: str, schema: Schema, leaves_out: bool = False
+) -> list[Attributes]:
+    if name not in gold:
+        return []
+    values = schema.values[name] or []
+    if leaves_out or len(values) > _MOST_VALUES:
+        values = []
+    others = [gold | {name: value} for value in values if value != gold[name]]
+    return others or [{other: value for other, value in gold.items() if other != name}]
 
 
 @dataclass(frozen=True)
