@@ -1,6 +1,8 @@
 """The data of the judges, and the model-written replies: none holds what is to be scored."""
 
+import csv
 import json
+import shutil
 from itertools import groupby
 from pathlib import Path
 from random import Random
@@ -10,9 +12,10 @@ import torch
 from parlai.core.build_data import DownloadableFile
 
 from cdg_parlai import CdgError
+from cdg_parlai.core.abuse import is_civil
 from cdg_parlai.methods.catalogue import load_model, open_model
 from cdg_parlai.methods.judge import Case
-from cdg_parlai.tasks import convai2, dailydialog, goemotions, written_replies
+from cdg_parlai.tasks import convai2, dailydialog, goemotions, persona_facts, synthetic_persona_chat
 from cdg_parlai.tasks.examples import letters
 from tests.test_tasks import teacher
 
@@ -25,7 +28,7 @@ def test_the_judge_trains_on_neutral_replies_and_on_no_gold_one(datapath):
     assert sum(each.attributes["emotion"] == "neutral" for each in neutral["train"]) > 20_000
 
 
-@pytest.mark.parametrize(("split", "count"), [("clean", 7200), ("search", 5700)])
+@pytest.mark.parametrize(("split", "count"), [("clean", 8994), ("search", 8994)])
 def test_no_written_reply_is_in_a_held_out_combination_or_dialogue(datapath, split, count):
     plain = dailydialog.load(datapath, split, "")
     written = dailydialog.written(datapath, plain)
@@ -37,7 +40,7 @@ def test_no_written_reply_is_in_a_held_out_combination_or_dialogue(datapath, spl
 
 @pytest.mark.parametrize(
     ("task", "corpus", "written", "group"),
-    [("dailydialog_cg", 8832, 7200, 6), ("convai2_cg", 1070, 2640, 8)],
+    [("dailydialog_cg", 8832, 8994, 6), ("convai2_cg", 1070, 7295, 6)],
 )
 def test_written_replies_join_or_replace_the_training_fold(datapath, task, corpus, written, group):
     flags = {"task": f"cdg_parlai:{task}", "datapath": datapath}
@@ -60,11 +63,41 @@ def test_no_written_persona_is_one_that_is_asked_or_has_a_size_that_is_held_out(
     assert asked.isdisjoint(map(convai2.persona_of, teacher(**flags).examples))
 
 
-def test_the_file_of_written_replies_holds_no_test_combination():
-    rows = map(json.loads, written_replies._FILE.read_bytes().splitlines())
-    written = {(emotion, act) for row in rows for emotion, act, _ in row["replies"]}
-    assert len(written) == 18
-    assert written.isdisjoint(dailydialog.TEST_COMBINATIONS)
+def test_a_turn_s_written_replies_show_every_emotion_and_at_least_three_acts(datapath):
+    written = dailydialog.written(datapath, dailydialog.load(datapath, "clean", ""))
+    for _, own in groupby(written, lambda each: each.history):
+        emotions, acts = map(set, zip(*(each.combination for each in own), strict=True))
+        assert len(emotions) == 6
+        assert len(acts) >= 3
+    assert len({each.combination for each in written}) == 18
+    assert all(is_civil(each.response) for each in [*written, *persona_facts.load()])
+
+
+def test_only_the_persona_tells_whether_to_agree():
+    agreed = {
+        (each.response.startswith("Yes"), "madrid" in " ".join(each.attributes["persona"]).lower())
+        for each in persona_facts.load()
+        if each.history[-1].lower() == "you live in madrid, right?"
+    }
+    assert agreed == {(True, True), (False, False)}
+
+
+def test_synthetic_chats_keep_own_words_and_lose_the_test_s_personas(persona_task, tmp_path):
+    datapath = shutil.copytree(persona_task["datapath"], tmp_path / "data")
+    tested = "\n".join(convai2.load(str(datapath))["test"][0].attributes["persona"])
+    own = "I keep three noisy goats at home.\nI sing."
+    chat = (
+        "User 1: Any pets?\nUser 2: Goats!\nUser 1: Tell me.\n"
+        "User 2: I keep three noisy goats at home.\nUser 1: Who?\nUser 2: [Name], with goats.\n"
+        "User 1: Bye.\nUser 2: Bye."
+    )
+    (folder := datapath / "synthetic_persona_chat").mkdir()
+    with (folder / "Synthetic-Persona-Chat_test.csv").open("w", newline="") as file:
+        csv.writer(file).writerows(
+            [["1", "2", "chat"], ["I fish.", own, chat], [tested, own, chat]]
+        )
+    found = [each for fold in synthetic_persona_chat.load(str(datapath)).values() for each in fold]
+    assert [(each.history, each.response) for each in found] == [(("Any pets?",), "Goats!")]
 
 
 def test_goemotions_keeps_the_comments_with_one_of_our_emotions(tmp_path):

@@ -26,6 +26,8 @@ ZOO = {
     "fallback": "fallback/train.sh",
     "reader": "fallback/train_reader.sh",
 }
+OTHER_CORPORA = {"outside_judge": "goemotions"}
+OTHER_CORPORA |= dict.fromkeys(["persona", "mae"], "synthetic_persona_chat")
 
 
 @pytest.fixture(scope="module")
@@ -101,8 +103,8 @@ def test_every_row_trains_and_fills_its_cells(file, run_tiny, ratings, wordnet, 
 
 @pytest.mark.parametrize("name", ZOO)
 def test_a_zoo_recipe_trains_its_model(name, run_tiny, datapath):
-    if name == "outside_judge" and not Path(datapath, "goemotions").is_dir():
-        pytest.skip("needs GoEmotions in $PARLAI_DATAPATH")
+    if not Path(datapath, corpus := OTHER_CORPORA.get(name, "")).is_dir():
+        pytest.skip(f"needs {corpus} in $PARLAI_DATAPATH")
     print_only = 'parlai() { printf "%s\\n" parlai "$@"; }; source "$0"'
     script = [ROOT / "projects" / ZOO[name], *[name] * (not ZOO[name].startswith("fallback"))]
     run_tiny(subprocess.check_output(["bash", "-c", print_only, *script], text=True).splitlines())

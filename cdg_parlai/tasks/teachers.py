@@ -18,7 +18,9 @@ from cdg_parlai.tasks import (
     goemotions,
     negatives,
     notes,
+    persona_facts,
     sample,
+    synthetic_persona_chat,
     written_personas,
 )
 from cdg_parlai.tasks.base import AttributeTeacher, GroundedTeacher, add_split_flag
@@ -57,8 +59,11 @@ class _WithWrittenReplies(AttributeTeacher):
             return folds[fold]
         return [*(folds[fold] if use == "also" else ()), *self.written(folds)]
 
+    def is_grouped(self) -> bool:
+        return self.opt.get("cdg_written_replies") == "only"
+
     def order_epoch(self, random: Random) -> list[int]:
-        if self.opt.get("cdg_written_replies") != "only":
+        if not self.is_grouped():
             return super().order_epoch(random)
         return order_in_groups(list(map(self.common_part, self.examples)), random)
 
@@ -104,12 +109,28 @@ class Convai2CgTeacher(_WithWrittenReplies):
         # A split may hold out the personas of one size.
         sizes = {len(example.attributes["persona"]) for example in folds["train"]}
         held = {len(example.attributes["persona"]) for example in folds["test"]} - sizes
-        return (
-            each for each in written_personas.load() if len(each.attributes["persona"]) not in held
-        )
+        return (each for each in _written_chats() if len(each.attributes["persona"]) not in held)
 
     def common_part(self, example: Example) -> Hashable:
         return example.combination
+
+
+class SyntheticPersonaChatTeacher(_WithWrittenReplies):
+    def folds(self) -> Folds:
+        return synthetic_persona_chat.load(self.opt["datapath"])
+
+    def written(self, folds: Folds) -> Iterable[Example]:
+        return _written_chats()
+
+    def common_part(self, example: Example) -> Hashable:
+        return example.combination
+
+    def is_grouped(self) -> bool:
+        return True
+
+
+def _written_chats() -> list[Example]:
+    return [*written_personas.load(), *persona_facts.load()]
 
 
 class GoemotionsTeacher(AttributeTeacher):

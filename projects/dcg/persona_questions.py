@@ -5,20 +5,11 @@ sentence of the persona, or holds a shorter one whole.
 """
 
 import json
-import re
 import sys
 from pathlib import Path
 
+from cdg_parlai.core.reciting import recites
 from cdg_parlai.serving.api import load
-
-RECITED_WORDS = 5
-
-
-def recites(reply: str, sentence: str) -> bool:
-    said, words = (re.findall(r"[\w']+", text.lower()) for text in (reply, sentence))
-    size = min(RECITED_WORDS, len(words))
-    runs = (words[at : at + size] for at in range(len(words) - size + 1))
-    return any(f" {' '.join(run)} " in f" {' '.join(said)} " for run in runs)
 
 
 def main(model: str, fold: str) -> None:

@@ -4,14 +4,16 @@ set -euo pipefail
 name=${1:-}
 case $name in
 dailydialog)
-    recipe=(-t cdg_parlai:dailydialog_cg --cdg-split clean -bs 12 -tstep 900)
+    recipe=(-t cdg_parlai:dailydialog_cg --cdg-split clean --cdg-written-replies only)
+    recipe+=(-bs 12 -tstep 1000)
     ;;
 persona)
-    recipe=(-t cdg_parlai:convai2_cg -bs 16 -tstep 330 --attribute-position prefix --guidance 0)
+    recipe=(-t cdg_parlai:synthetic_persona_chat --cdg-written-replies also)
+    recipe+=(-bs 16 -tstep 600 --attribute-position prefix --task-prompt-length 8 --guidance 0)
     ;;
 *) echo "usage: $0 dailydialog|persona [flags]" >&2 && exit 2 ;;
 esac
 shift
 parlai train_model -m cdg_parlai:dcg --text-truncate 48 --label-truncate 64 --skip-generation true \
-    --cdg-written-replies only --pseudo-combinations 0 -vstep 1000 -vme 16 \
+    --pseudo-combinations 0 -vstep 1000 -vme 16 \
     --model-file "models/$name/model" "${recipe[@]}" "$@"
