@@ -45,7 +45,7 @@ def test_a_model_loads_in_another_precision(any_precision, load, dtype):
 
 def test_a_checkpoint_holds_only_what_was_trained(model_file):
     content = torch.load(model_file, weights_only=True)
-    assert (content["version"], content["training"]) == (3, None)
+    assert (content["version"], content["training"]) == (4, None)
     parts = {name.split(".")[0] for name in content["weights"]}
     assert parts == {"task_prompt", "conditioner", "adapter"}
 

@@ -1,6 +1,7 @@
 """The `classifier` and `mae` agents."""
 
 import math
+from pathlib import Path
 
 import pytest
 import torch
@@ -103,6 +104,24 @@ def test_mae_equals_the_whole_model_on_one_claim(train_judge, load, reader, kind
         TEXTS[:2], agent.model.assess([(t, GLAD) for t in TEXTS]), strict=False
     ):
         assert fields["scores"] == pytest.approx({n: expected(text, n) for n in GLAD}, abs=1e-5)
+
+
+def test_mae_gives_a_persona_the_score_of_its_best_sentence(train_judge, load, persona_task):
+    judge = load(train_judge("mae", **persona_task)).model
+    sentences = ["i like to skate.", "i have two dogs.", "i am tall."]
+    asked = [sentences, *([each] for each in sentences)]
+    whole, *parts = (
+        each["scores"]["persona"]
+        for each in judge.assess([("Woof.", {"persona": a}) for a in asked])
+    )
+    assert len(set(parts)) == 3
+    assert whole == pytest.approx(max(parts), abs=1e-5)
+
+
+def test_a_stored_mae_goes_on_reading_a_persona_whole(mae_file):
+    stored = Path(__file__).parent / "release/e30e4c8/models/mae/model"
+    assert not Checkpoint.load(stored).architecture["by_sentence"]
+    assert Checkpoint.load(mae_file).architecture["by_sentence"]
 
 
 def test_mae_saves_only_its_prompts(mae_file):

@@ -13,7 +13,7 @@ from cdg_parlai.core.errors import CdgError
 from cdg_parlai.core.model_files import MODEL_FORMAT as FORMAT
 from cdg_parlai.core.saving import replacing
 
-VERSION = 3
+VERSION = 4
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,8 @@ class Checkpoint:
                 f"{path} has format version {version}, and this release reads up to {VERSION}; "
                 "upgrade cdg_parlai"
             )
+        if version < 4 and content["agent"] == "mae":
+            content["architecture"]["by_sentence"] = False
         return cls(**(_from_version_1(content) if version == 1 else content))
 
 

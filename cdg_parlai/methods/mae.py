@@ -35,18 +35,27 @@ class Claim(NamedTuple):
 
 class _Answer(NamedTuple):
     log_odds: Tensor  # of "yes" against "no"
-    likelihood: Tensor  # the value's, as a logarithm
+    log_probs: Tensor  # of the value's tokens
 
 
 class Mae(Tuned):
-    """With `value_evidence`, "yes" also gains what the reply adds to the value's likelihood."""
+    """With `value_evidence`, "yes" also gains what the reply adds to the value's likelihood.
+
+    by_sentence: free text is then asked about a sentence at a time, and the best one counts.
+    """
 
     def __init__(
-        self, model: Any, reading: Reading, prompt_length: int, template: str, value_evidence: bool
+        self,
+        model: Any,
+        reading: Reading,
+        prompt_length: int,
+        template: str,
+        value_evidence: bool,
+        by_sentence: bool,
     ) -> None:
         super().__init__()
         self.model, self.reading, self.template = model, reading, template
-        self.value_evidence = value_evidence
+        self.value_evidence, self.by_sentence = value_evidence, by_sentence and value_evidence
         self.head = _take_head(model)
         self._no_yes = [reading.words(word)[-1] for word in ("no", "yes")]
         words = model.get_input_embeddings().weight.float()
@@ -61,13 +70,25 @@ class Mae(Tuned):
         if not self.value_evidence:
             found = self._ask(replies, claims)
             return torch.stack([found[claim].log_odds for claim in claims])
-        priors = [claim._replace(reply=len(replies)) for claim in claims]  # about an empty reply
-        found = self._ask([*replies, self.reading.encode("")], [*claims, *priors])
-        evidence = [
-            found[claim].log_odds + found[claim].likelihood - found[prior].likelihood
-            for claim, prior in zip(claims, priors, strict=True)
-        ]
-        return torch.stack(evidence)
+        parts = list(map(self._parts, claims))
+        asked = [each for own in parts for each in own]
+        priors = {each: each._replace(reply=len(replies)) for each in asked}  # of an empty reply
+        found = self._ask([*replies, self.reading.encode("")], [*asked, *priors.values()])
+
+        def score(claim: Claim) -> Tensor:
+            gains = found[claim].log_probs - found[priors[claim]].log_probs
+            # A reply in its own words makes a sentence's key words likelier, and the rest less so.
+            evidence = gains.relu().norm() if self._is_split(claim) else gains.sum()
+            return found[claim].log_odds + evidence
+
+        return torch.stack([torch.stack(list(map(score, own))).max() for own in parts])
+
+    def _is_split(self, claim: Claim) -> bool:
+        return self.by_sentence and not isinstance(claim.value, str)
+
+    def _parts(self, claim: Claim) -> list[Claim]:
+        sentences = claim.value if self._is_split(claim) else ()
+        return [claim._replace(value=(each,)) for each in sentences] or [claim]
 
     def _ask(
         self, replies: Sequence[Sequence[int]], claims: Sequence[Claim]
@@ -82,7 +103,7 @@ class Mae(Tuned):
             part = [distinct[index] for index in batch]
             owners = [claim.reply for claim in part]
             hidden = self._decode(encoded[owners], mask[owners], part)
-            results = map(_Answer, self._log_odds(hidden, part), self._likelihoods(hidden, part))
+            results = map(_Answer, self._log_odds(hidden, part), self._log_probs(hidden, part))
             answers.update(zip(part, results, strict=True))
         return answers
 
@@ -103,12 +124,12 @@ class Mae(Tuned):
         no, yes = nn.functional.linear(at_mask, weight, bias).float().unbind(dim=1)
         return yes - no
 
-    def _likelihoods(self, hidden: Tensor, claims: Sequence[Claim]) -> Tensor:
+    def _log_probs(self, hidden: Tensor, claims: Sequence[Claim]) -> Sequence[Tensor]:
         tokens, mask = self.reading.padded([self._value(claim) for claim in claims], hidden.device)
         rows, columns = mask.nonzero(as_tuple=True)
         logits = self.head(hidden[rows, columns]).float()
         losses = nn.functional.cross_entropy(logits, tokens[rows, columns], reduction="none")
-        return -losses.new_zeros(len(claims)).index_add(0, rows, losses)
+        return (-losses).split(mask.sum(dim=1).tolist())
 
     def _value(self, claim: Claim) -> list[int]:
         text = claim.value if isinstance(claim.value, str) else " ".join(claim.value)

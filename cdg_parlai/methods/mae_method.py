@@ -72,8 +72,9 @@ class MaeJudge(Mae, Judge):
 
     def _size(self, case: Case, asked: Sequence[tuple[str, Value]]) -> int:
         """About how many tokens the case takes. Each claim holds a copy of the encoded reply."""
-        longest = max((len(self.question(Claim(0, *each))) for each in asked), default=0)
-        return max(1, len(asked)) * (len(case.reply) + longest + self.prompts.shape[1])
+        claims = [part for each in asked for part in self._parts(Claim(0, *each))]
+        longest = max(map(len, map(self.question, claims)), default=0)
+        return max(1, len(claims)) * (len(case.reply) + longest + self.prompts.shape[1])
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,9 @@ class MaeMethod(JudgeMethod):
     value_evidence: bool = Setting(True, WEIGHTS).means(
         "Add to yes how much likelier the reply makes the value. False is the paper's."
     )
+    by_sentence: bool = Setting(True, WEIGHTS, needs={"value_evidence": True}).means(
+        "Weigh that evidence for each sentence of a free text, and count the best."
+    )
 
     def known_attributes(self, checkpoint: Checkpoint | None) -> Schema:
         # Untrained, it knows no attribute better than another.
@@ -105,6 +109,7 @@ class MaeMethod(JudgeMethod):
         if reading.mask is None:
             raise CdgError(f"--backbone {self.backbone} has no mask token; choose a T5 or a BART")
         template = TEMPLATES[self.template]
-        model = MaeJudge(network, reading, self.prompt_length, template, self.value_evidence)
+        evidence = self.value_evidence, self.by_sentence
+        model = MaeJudge(network, reading, self.prompt_length, template, *evidence)
         model.fingerprint = fingerprint
         return model

@@ -13,7 +13,7 @@ outside_judge)
     flags+=(-lr 1e-3 -tstep 400 -vstep 400 -vme 256 --label-truncate 48)
     ;;
 mae)
-    flags=(-m cdg_parlai:mae -t "cdg_parlai:dailydialog_cg,cdg_parlai:convai2_cg")
+    flags=(-m cdg_parlai:mae -t "cdg_parlai:dailydialog_cg,cdg_parlai:synthetic_persona_chat")
     flags+=(--cdg-split judge --cdg-balance 0.5 --label-truncate 96)
     flags+=(--multitask-weights "5,1" -tstep 600 -vstep 200)
     ;;
