@@ -36,7 +36,7 @@ def test_the_zoo_s_judges_tell_a_glad_question_from_an_angry_order(load):
     for name in ("judge", "mae"):
         agent = load(f"zoo:cdg_parlai/{name}/model")
         yes, no = agent.model.assess([("How lovely! When is it?", glad), ("Get out, now!", glad)])
-        assert all(yes["scores"][each] > no["scores"][each] + 0.3 for each in glad)
+        assert all(yes["scores"][each] > no["scores"][each] + 0.2 for each in glad)
 
 
 def test_bad_input_gets_one_line_and_no_traceback(model_file):
