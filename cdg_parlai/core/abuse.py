@@ -5,8 +5,9 @@ from pathlib import Path
 
 PHRASES_FILE = Path(__file__).with_name("profanity.txt")
 INSTEAD = "I'd rather not say."
+BEFORE_A_MASK = ("a", "as", "b", "bi", "c", "cu", "d", "f", "fu", "fuc", "s", "sh", "shi")
 
-_MASKED = r"(?:a|b|bi|c|cu|d|f|fu|fuc|s|sh|shi)(?:[*#@$]{2,}|[*#@$](?=[a-z]))\S*"
+_MASKED = rf"(?:{'|'.join(BEFORE_A_MASK)})(?:[*#@$]{{2,}}|[*#@$](?=[a-z]))\S*"
 _SLIGHTS = (
     "brainless|clueless|disgusting|dumb|fat|filthy|gross|hideous|hopeless|ignorant|incompetent|"
     "lazy|nasty|pathetic|repulsive|revolting|sickening|smelly|ugly|useless|vile|worthless"

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import torch
 
-from cdg_parlai.core.abuse import PHRASES_FILE
+from cdg_parlai.core.abuse import BEFORE_A_MASK, PHRASES_FILE
 from cdg_parlai.core.errors import CdgError
 from cdg_parlai.core.settings import REPLY, Setting, Settings, at_least
 from cdg_parlai.core.text_files import read_text
@@ -18,7 +18,6 @@ from cdg_parlai.engine.decoding.selection import BeamSearch, Rule, Sampling
 from cdg_parlai.engine.text.vocabulary import Vocabulary
 
 _MOST_PIECES = 3
-_BEFORE_A_MASK = ("a", "as", "b", "bi", "c", "cu", "d", "f", "fu", "fuc", "s", "sh", "shi")
 _MASKS = re.compile(r"([*]|##|--|__)[*#_-]{0,3}[a-z]*")
 
 
@@ -117,7 +116,7 @@ def _profanity(vocabulary: Vocabulary) -> Iterator[list[int]]:
                 yield from vocabulary.ways_to_write(spelling, _MOST_PIECES)
     pieces = enumerate(vocabulary.pieces(range(len(vocabulary))))
     masks = [token for token, text in pieces if _MASKS.fullmatch(text)]
-    for letters in _BEFORE_A_MASK:
+    for letters in BEFORE_A_MASK:
         for spelling in {
             f" {letters}",
             f" {letters.upper()}",
