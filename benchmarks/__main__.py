@@ -11,7 +11,17 @@ import torch
 from parlai.core.params import ParlaiParser
 from parlai.utils import logging
 
-from benchmarks import agents, chat, decoding, documents, own_data, release, training
+from benchmarks import (
+    agents,
+    answers,
+    chat,
+    decoding,
+    documents,
+    own_data,
+    release,
+    server,
+    training,
+)
 from benchmarks.workload import Workload, write_stand_in
 
 PARTS = {
@@ -24,10 +34,10 @@ PARTS = {
     "scaling": agents.compare_sizes,
     "release": release.compare,
     "steering": release.compare_steering,
-    "answers": release.compare_answers,
+    "answers": answers.compare,
     "files": own_data.time_loading,
     "documents": documents.compare_sizes,
-    "server": own_data.load_server,
+    "server": server.compare,
 }
 _OFFLINE_PARTS = ["training", "decoding", "chat", "scaling"]
 

@@ -10,7 +10,7 @@ from parlai.scripts.train_model import setup_args
 from benchmarks import contest
 from benchmarks.contest import Contestant
 from benchmarks.workload import Workload
-from cdg_parlai.engine.backbones import causal
+from cdg_parlai.engine.backbones import causal, t5
 from cdg_parlai.engine.text import reading
 
 _TASKS = {
@@ -46,7 +46,7 @@ def world(
     flags: dict[str, Any], is_plain: bool = False, scale: int = 1
 ) -> Callable[[int], dict[str, float]]:
     if is_plain:
-        causal.is_supported = lambda config: False
+        causal.is_supported = t5.is_supported = lambda config: False
         reading._MOST_PADDING = 1
         flags = flags | {"tokens_per_pass": 10**6}
     opt = setup_args().parse_kwargs(**flags, loglevel="error")

@@ -3,11 +3,13 @@
 Everyone searches greedily, and is made to end each reply at the length of the corpus's own.
 """
 
+import timeit
 from contextlib import redirect_stdout
 from dataclasses import replace
 from io import StringIO
 from typing import Any
 
+import torch
 from parlai.core.agents import create_agent_from_model_file
 from parlai.scripts.eval_model import EvalModel
 
@@ -15,11 +17,12 @@ from benchmarks import contest
 from benchmarks.contest import Contestant
 from benchmarks.environments import python_of
 from benchmarks.workload import Workload
-from cdg_parlai.engine.backbones.products import HAS_ONEDNN
+from cdg_parlai.engine.int8 import IS_INSTALLED
 from cdg_parlai.methods.prompts import task_words
 
 SHIPPED = "zoo:cdg_parlai/dailydialog/model"
 REPLIES_PER_ROUND = {16: 16, 1: 8}  # by batch size
+_READS_ONLY = {"no_cuda": True, "quantize": "none"}
 
 
 def compare(workload: Workload) -> None:
@@ -40,13 +43,23 @@ def compare(workload: Workload) -> None:
 
 
 def compare_shipped(workload: Workload) -> None:
+    """Also with a turn of one word and a long reply, where nearly all the time goes to writing."""
     for size in REPLIES_PER_ROUND:
-        for precision in workload.precisions:
-            field = _Field(workload, SHIPPED, size, precision)
-            int8 = field.int8() if precision == "fp32" else {}
-            results = field.run(field.generate() | field.ours() | int8)
-            contest.print_table(f"`dailydialog`, batch {size}, {precision}", results, "Tokens")
+        field = _Field(workload, SHIPPED, size, "fp32")
+        contestants = field.llama("Q8_0") | field.int8() | field.llama("F16") | field.ours()
+        results = field.run(contestants | field.generate())
+        contest.print_table(f"`dailydialog`, batch {size}", results, "Tokens", "Tokens a second")
+        if fastest := field.llama("Q8_0") | field.int8():
+            results = field.run(fastest, only_writes=True)
+            contest.print_table(f"Long replies, batch {size}", results, "Tokens a second")
+    print(f"\nMemory is read at {_bandwidth() / 1e9:.1f} GB a second")
     _print_int8_perplexity(workload, SHIPPED)
+
+
+def _bandwidth() -> float:
+    """In bytes a second, at best. A lone reply reads every weight for each token."""
+    block = torch.ones(2**27)
+    return block.nbytes / min(timeit.repeat(block.sum, number=1, repeat=10))
 
 
 class _Field:
@@ -54,7 +67,7 @@ class _Field:
 
     def __init__(self, workload: Workload, model: str, size: int, precision: str) -> None:
         self._workload, self._model, self._size, self._precision = workload, model, size, precision
-        self._agent = create_agent_from_model_file(model, workload.flags | {"no_cuda": True})
+        self._agent = create_agent_from_model_file(model, workload.flags | _READS_ONLY)
         self._peer = {"backbone": self._agent.opt["backbone"], "size": size}
 
     def ours(self) -> dict[str, Contestant]:
@@ -73,6 +86,14 @@ class _Field:
         settings = {"device": self._workload.device, "precision": self._precision}
         return {"`generate`": Contestant("peers.generate", self._peer | settings)}
 
+    def llama(self, precision: str) -> dict[str, Contestant]:
+        workload = self._workload
+        if not workload.peers or workload.device != "cpu":
+            return {}
+        settings = self._peer | {"scratch": workload.scratch, "precision": precision}
+        python = python_of(workload.peers, "llama")
+        return {f"llama.cpp, {precision}": Contestant("llama.replies", settings, python)}
+
     def others(self) -> dict[str, Contestant]:
         workload = self._workload
         if not workload.peers or workload.device != "cpu":
@@ -86,9 +107,11 @@ class _Field:
             for kind in ("float32", "int8")
         }
 
-    def run(self, contestants: dict[str, Contestant]) -> contest.Results:
-        count = REPLIES_PER_ROUND[self._size]
+    def run(self, contestants: dict[str, Contestant], only_writes: bool = False) -> contest.Results:
+        count = self._size if only_writes else REPLIES_PER_ROUND[self._size]
         examples = self._workload.examples(count * (1 + self._workload.rounds))
+        if only_writes:
+            examples = [replace(each, history=("Hi!",), response="word " * 99) for each in examples]
         requests = [self._request(each) for each in examples]
         jobs = [requests[at : at + count] for at in range(count, len(requests), count)]
         # Every number of rows once, since kernels are compiled for each.
@@ -128,7 +151,7 @@ def _print_int8_perplexity(workload: Workload, model: str) -> None:
 
 
 def _has_int8(workload: Workload) -> bool:
-    return HAS_ONEDNN and workload.device == "cpu"
+    return IS_INSTALLED and workload.device == "cpu"
 
 
 def _only(results: contest.Results, *names: str) -> contest.Results:

@@ -9,6 +9,9 @@ from benchmarks.contest import ROOT
 
 _PACKAGES = {
     "current": ["peft", "ctranslate2", f"transformers=={version('transformers')}"],
+    "haystack": ["haystack-ai==3.4.1", "sentence-transformers-haystack", "transformers-haystack"],
+    # Built for this CPU, which takes minutes. A ready-made build is several times slower.
+    "llama": ["llama-cpp-python==0.3.38", "gguf", "safetensors", "huggingface_hub"],
     "parlai": [str(ROOT)],  # for ParlAI's own pins, under which its GPT-2 agent still runs
 }
 

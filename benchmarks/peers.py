@@ -1,7 +1,10 @@
 """The other ways to write replies. Each imports its library itself: they share no environment."""
 
+import json
+import os
 from collections.abc import Callable
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +39,7 @@ def generate(backbone: str, size: int, device: str, precision: str) -> Contestan
         )[:, tokens.shape[1] :]
         return int((replies != end).sum()) + len(requests)
 
-    return _in_batches(reply, size)
+    return in_batches(reply, size)
 
 
 def parlai_agent(backbone: str, size: int, scratch: str) -> Contestant:
@@ -56,7 +59,7 @@ def parlai_agent(backbone: str, size: int, scratch: str) -> Contestant:
             agent.batch_respond([{"text": text} for text in texts])
         return sum(each.value() - 1 for each in agent._local_metrics["gen_n_toks"])
 
-    return _in_batches(reply, size)
+    return in_batches(reply, size)
 
 
 def ctranslate2(backbone: str, size: int, scratch: str, precision: str) -> Contestant:
@@ -83,7 +86,20 @@ def ctranslate2(backbone: str, size: int, scratch: str, precision: str) -> Conte
         )
         return sum(each["length"] for each in requests) - sum(left)
 
-    return _in_batches(reply, size)
+    return in_batches(reply, size)
+
+
+def haystack(passages: str, models: list[str]) -> Callable[[Any], None]:
+    """passages: a JSON file of their texts. models: the embedder and the reranker."""
+    os.environ["HAYSTACK_TELEMETRY_ENABLED"] = "False"
+    peer = import_module("projects.fallback.haystack_peer")
+    pipeline = peer.build(json.loads(Path(passages).read_bytes()), *models)
+
+    def answer(batches: list[Requests]) -> None:
+        for turn in chain(*batches):
+            peer.answer(pipeline, turn["text"].rpartition("\n")[2])
+
+    return answer
 
 
 def _pace(scores: Tensor, end: int, left: Tensor) -> Tensor:
@@ -91,7 +107,7 @@ def _pace(scores: Tensor, end: int, left: Tensor) -> Tensor:
     return scores
 
 
-def _in_batches(reply: Callable[[Requests], int], size: int) -> Contestant:
+def in_batches(reply: Callable[[Requests], int], size: int) -> Contestant:
     return lambda requests: {
         "Tokens": sum(reply(requests[at : at + size]) for at in range(0, len(requests), size))
     }

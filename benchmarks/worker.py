@@ -35,6 +35,8 @@ def main(maker: str, settings: str) -> None:
         seconds = time.perf_counter() - start
         if "GFLOP" in measures:
             measures["GFLOPS"] = measures["GFLOP"] / seconds
+        if "Tokens" in measures:
+            measures["Tokens a second"] = measures["Tokens"] / seconds
         measures |= {"seconds": seconds, "memory": peak_memory()}
         print(json.dumps(measures), file=answers, flush=True)
 

@@ -7,10 +7,7 @@ from pathlib import Path
 import pytest
 
 from cdg_parlai import CdgError
-from cdg_parlai.engine.backbones.products import HAS_ONEDNN
 from cdg_parlai.evaluation.calibrate import Calibrate
-
-needs_int8 = pytest.mark.skipif(not HAS_ONEDNN, reason="int8 needs an x86 CPU")
 
 
 @pytest.fixture
@@ -36,7 +33,6 @@ def defaults(model):
     return json.loads(Path(f"{model}.opt").read_bytes())
 
 
-@needs_int8
 def test_only_the_threshold_changes_even_in_int8(calibrate, fully_tuned):
     weights, before = Path(fully_tuned).read_bytes(), defaults(fully_tuned)
     threshold = calibrate(fully_tuned, quantize="int8", inference="topk")
@@ -44,10 +40,9 @@ def test_only_the_threshold_changes_even_in_int8(calibrate, fully_tuned):
     assert defaults(fully_tuned) == before | {"answerable_threshold": threshold}
 
 
-@needs_int8
 def test_weights_that_were_converted_for_inference_cannot_be_saved(load, fully_tuned, tmp_path):
-    with pytest.raises(CdgError, match="is not saved: --quantize has converted"):
-        load(fully_tuned, quantize="int8").save(str(tmp_path / "model"))
+    with pytest.raises(CdgError, match="is not saved: its weights are in int8"):
+        load(fully_tuned, quantize="int8", no_cuda=True).save(str(tmp_path / "model"))
     assert not list(tmp_path.iterdir())
 
 

@@ -10,7 +10,6 @@ import torch
 from benchmarks import plain_reference
 from cdg_parlai.core.exchange import Request
 from cdg_parlai.engine.backbones.causal import load_backbone
-from cdg_parlai.engine.backbones.products import HAS_ONEDNN
 from cdg_parlai.engine.backbones.transformer import Transformer
 from cdg_parlai.engine.backbones.wrapped import WrappedModel
 from cdg_parlai.engine.checkpoint import Checkpoint
@@ -54,9 +53,8 @@ def test_a_cached_step_equals_transformers_also_from_a_config_as_the_hub_has_it(
     torch.testing.assert_close(reader.logits[0, 0].softmax(0), expected.softmax(0))
 
 
-@pytest.mark.skipif(not HAS_ONEDNN, reason="int8 needs an x86 CPU")
 def test_a_trained_model_replies_in_int8(folder, train):
-    replier = load_replier(train(backbone=folder), quantize="int8")
+    replier = load_replier(train(backbone=folder), quantize="int8", no_cuda=True)
     assert replier.reply([Request.of("Hi.", tiny.GLAD)])[0].text
 
 

@@ -155,6 +155,15 @@ def test_sampling_draws_from_the_truncated_distribution(limit, expected):
     assert [counts[token] / draws for token in range(4)] == pytest.approx(expected, abs=0.025)
 
 
+def test_tokens_that_are_equally_likely_are_drawn_equally_often():
+    expected, draws = [0.2, 0.0, 0.4, 0.2, 0.2], 5000
+    log_probs = torch.tensor(expected).log().expand(draws, 1, 5)
+    rule = Sampling(torch.Generator().manual_seed(0))
+    counts = Counter(rule.select(log_probs, torch.zeros(draws, 1)).tokens[:, 0].tolist())
+    assert [counts[token] / draws for token in range(5)] == pytest.approx(expected, abs=0.025)
+    assert not counts[1]
+
+
 def test_several_samples_come_ranked_by_their_true_likelihood(backbones):
     dcg, plain = tiny.build(backbones["llama"])
     favour_ending(dcg, plain, 5.0)

@@ -14,8 +14,10 @@ from parlai.scripts.eval_model import EvalModel
 from sklearn.metrics import accuracy_score, balanced_accuracy_score, roc_auc_score
 
 from cdg_parlai import CdgError
+from cdg_parlai.core.attributes import Schema
 from cdg_parlai.engine.checkpoint import Checkpoint
 from cdg_parlai.engine.text.reading import by_length
+from cdg_parlai.methods.judge import Case
 from cdg_parlai.tasks import sample
 from tests.test_layout import quick
 
@@ -104,6 +106,24 @@ def test_mae_equals_the_whole_model_on_one_claim(train_judge, load, reader, kind
         TEXTS[:2], agent.model.assess([(t, GLAD) for t in TEXTS]), strict=False
     ):
         assert fields["scores"] == pytest.approx({n: expected(text, n) for n in GLAD}, abs=1e-5)
+
+
+def test_mae_s_trees_give_the_loss_and_gradient_of_transformers_rows(train_judge, load):
+    model = load(train_judge("mae")).model
+    texts = ["Hi!", TEXTS[1], "No."]
+    personas = [
+        {"persona": tuple(f"i like {n * 'x'}." for n in range(size))} for size in (1, 30, 2)
+    ]
+    model.schema = Schema({}, is_open=True)
+    cases = [Case(model.reply_tokens(t), p, True) for t, p in zip(texts, personas, strict=True)]
+
+    def gradient(reads_trees):
+        model.reads_trees, model.prompts.grad = reads_trees, None
+        found = model.judge(cases, 10**6, torch.Tensor.backward)
+        return [trial.loss for each in found for trial in each.trials], model.prompts.grad
+
+    assert model.reads_trees
+    torch.testing.assert_close(gradient(True), gradient(False), atol=1e-4, rtol=1e-3)
 
 
 def test_mae_gives_a_persona_the_score_of_its_best_sentence(train_judge, load, persona_task):

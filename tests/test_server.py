@@ -174,6 +174,33 @@ def test_past_the_waiting_limit_a_request_is_refused_at_once(url, gate, monkeypa
         assert text(first.result()) == text(second.result())
 
 
+def test_a_latecomer_with_other_settings_ends_while_the_first_reply_goes_on(url, gate):
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(ask, url)
+        wait_until(lambda: gate.tokens)
+        late = pool.submit(ask, url, temperature=1.5, seed=1, max_tokens=2)
+        wait_until(lambda: requests.get(f"{url}/health").json()["waiting"])
+        gate.release(6)
+        said = text(late.result(timeout=20))
+        assert not first.done()
+        gate.release(100)
+        assert text(first.result()) == text(ask(url))
+    assert said == text(ask(url, temperature=1.5, seed=1, max_tokens=2))
+
+
+@pytest.mark.parametrize("kind", ["wrapped", "pplm", "cocon", "fudge"])
+def test_other_models_give_each_client_its_own_reply(train, load, backbones, kind):
+    flags = {"model": f"cdg_parlai:{kind}", "task_prompt_length": None}
+    file = train(**{"backbone": backbones["neox"]} if kind == "wrapped" else flags)
+    agent = load(file, label_truncate=4)
+    turns = [each.response for each in sample.load()["train"][:6]]
+    expected = [as_model(agent).reply(turn, GLAD).text for turn in turns]
+    with serve(agent.replier) as url, ThreadPoolExecutor(6) as pool:
+        chats = ([{"role": "user", "content": turn}] for turn in turns)
+        found = pool.map(lambda chat: text(ask(url, chat, extra={"attributes": GLAD})), chats)
+        assert list(found) == expected
+
+
 def test_a_failure_of_the_model_does_not_stop_the_server(url, agent, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(agent.model, "start", lambda *_: 1 / 0)

@@ -7,7 +7,6 @@ import torch
 
 from cdg_parlai import CdgError
 from cdg_parlai.core.exchange import Reply, Request
-from cdg_parlai.engine.backbones.products import HAS_ONEDNN
 from cdg_parlai.replying import style
 from cdg_parlai.replying.courtesy import CLOSINGS, is_remark
 from cdg_parlai.replying.load import load_replier
@@ -63,9 +62,8 @@ def test_a_remark_is_the_one_that_the_style_alone_would_choose(
     assert is_shared == (own == "adapter")
 
 
-@pytest.mark.skipif(not HAS_ONEDNN, reason="int8 needs an x86 CPU")
 @torch.no_grad()
-def test_it_shares_int8_matrices_too(fallback_file, model_file):
+def test_it_runs_beside_a_model_in_int8(fallback_file, model_file):
     styled = load_replier(fallback_file, style_model=model_file, quantize="int8", no_cuda=True)
     alone = load_replier(model_file, dtype="fp32", no_cuda=True)
     turn = alone.turn(Request.of("Oh."), alone.settings)

@@ -29,6 +29,7 @@ from cdg_parlai.core.model_files import write_companions
 from cdg_parlai.core.settings import Role
 from cdg_parlai.engine.checkpoint import Checkpoint
 from cdg_parlai.engine.hardware import explaining_lack_of_memory
+from cdg_parlai.methods.generator import Generator
 from cdg_parlai.methods.method import Method, trained_architecture
 
 Shared = dict[str, Any]
@@ -52,6 +53,7 @@ class BaseAgent(Training):
         "combinations",
         "trains",
         "updater",
+        "_trained_names",
     )
 
     data_digest: str | None = None  # of the examples, which the training loop works out
@@ -147,8 +149,11 @@ class BaseAgent(Training):
         )
         opt["label_truncate"] = fitted_limit(settings, self.model, survey, may_grow=is_free)
         self.settings = replace(settings, label_truncate=opt["label_truncate"])
+        self._trained_names = set(self.model.trained_weights())
         self.settings.finish(self.model, self.trains)
-        logging.info(f"{settings.backbone} runs on {settings.device} in {settings.precision}")
+        is_int8 = isinstance(self.model, Generator) and self.model.backbone.IS_INT8
+        precision = "int8" if is_int8 else settings.precision
+        logging.info(f"{settings.backbone} runs on {settings.device} in {precision}")
 
     def _open(self, path: str) -> Checkpoint:
         checkpoint = Checkpoint.load(path)
@@ -224,8 +229,8 @@ class BaseAgent(Training):
     def save(self, path: str | None = None, loop: dict[str, Any] | None = None) -> None:
         """Save the trained weights; with the `loop`'s state, also all that resuming needs."""
         path, model = path or self.opt["model_file"], self.model
-        if self.opt.get("quantize", "none") != "none":
-            raise CdgError(f"{path} is not saved: --quantize has converted the weights")
+        if model.trained_weights().keys() != self._trained_names:
+            raise CdgError(f"{path} is not saved: its weights are in int8; use --quantize none")
         fixed = [*self.METHOD.names(Role.WEIGHTS), *self.ARCHITECTURE]
         Checkpoint(
             agent=self.NAME,

@@ -42,6 +42,16 @@ class Memory:
         """Call it once the layout has been read."""
         self._embeddings = layout.embeddings[: _first_path(layout)].detach().clone()
 
+    def copy_to(self, shelf: Tensor, known: int) -> None:
+        """shelf: (layers, 2, 1, key heads, slots, width), as in a store."""
+        for slots, states in zip(shelf, self._layers, strict=False):
+            slots[:, 0, :, :known] = states[:, :known].transpose(1, 2)
+
+    def copy_from(self, shelf: Tensor, layout: Layout) -> None:
+        """Keep a layout that has been read into `shelf`."""
+        self._layers = list(shelf[:, :, 0, :, : _first_path(layout)].clone().transpose(2, 3))
+        self.keep(layout)
+
 
 def _first_path(layout: Layout) -> int:
     """A token whose position is its index sees every token before it."""

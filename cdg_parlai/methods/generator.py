@@ -4,17 +4,17 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar, cast
 
 from torch import Tensor
 
 from cdg_parlai.core.attributes import Attributes, Schema
 from cdg_parlai.core.errors import CdgError
 from cdg_parlai.core.settings import INPUT, MACHINE, WEIGHTS, Setting, at_least
+from cdg_parlai.engine import int8
 from cdg_parlai.engine.backbones.adapter import Adapter
 from cdg_parlai.engine.backbones.backbone import Backbone, Stepper
 from cdg_parlai.engine.backbones.causal import load_backbone, load_vocabulary, natural_turn_format
-from cdg_parlai.engine.backbones.products import HAS_ONEDNN
 from cdg_parlai.engine.backbones.transformer import Transformer
 from cdg_parlai.engine.decoding.decoder import DecodingSettings
 from cdg_parlai.engine.likelihood import SpanScore
@@ -75,6 +75,8 @@ class Parts(NamedTuple):
 @dataclass(frozen=True)
 class GeneratorMethod(DecodingSettings, Method):
     REUSES_PROMPTS: ClassVar[bool] = True
+    REACHES_INSIDE: ClassVar[bool] = False  # the forward pass, which must then be its own
+    PREFERS_INT8: ClassVar[bool] = False
 
     turn_format: str = Setting("auto", WEIGHTS, choices=("auto", "speakers", "eos", "chat")).means(
         "Write turns as A: and B: lines, end each with the end token, or use the backbone's chat "
@@ -87,8 +89,9 @@ class GeneratorMethod(DecodingSettings, Method):
         "The history's most tokens."
     )
     history_size: int = Setting(-1, INPUT, kept=True).means("The history's most turns.")
-    quantize: str = Setting("none", MACHINE, choices=("none", "int8")).means(
-        "int8 saves memory on an x86 CPU, and often time. It cannot train."
+    quantize: str = Setting("auto", MACHINE, choices=("auto", "none", "int8")).means(
+        "int8 is faster on a CPU, and cannot train. auto uses it for a trained, steered model, "
+        "unless --dtype is given."
     )
 
     @property
@@ -105,6 +108,10 @@ class GeneratorMethod(DecodingSettings, Method):
             raise CdgError("--quantize int8 is for a trained model, and needs --dtype fp32")
         if self.tunes_backbone and needs_fp32:
             raise CdgError(f"--dtype {self.dtype} cannot hold a fully tuned backbone; use fp32")
+        is_exact = is_training or self.dtype != "auto" or self.REACHES_INSIDE
+        is_offered = self.PREFERS_INT8 and int8.IS_INSTALLED and self.device.type == "cpu"
+        if self.quantize == "auto" and (is_exact or not is_offered):
+            settings = replace(settings, quantize="none")
         if self.quantize == "int8" or self.tunes_backbone:
             settings = replace(settings, dtype="fp32")
         if self.turn_format == "auto":
@@ -151,24 +158,39 @@ class GeneratorMethod(DecodingSettings, Method):
         return min(self.label_truncate, model.backbone.window // 4)
 
     def finish(self, model: Generator, is_training: bool) -> None:
-        backbone = model.backbone
-        if self.REUSES_PROMPTS and not is_training:
-            backbone.remember_prompts()
         if model.adapter and not is_training:
             model.adapter.merge()
-        if self.quantize == "none":
-            backbone.pack()
-        elif not (HAS_ONEDNN and self.device.type == "cpu"):
-            raise CdgError("--quantize int8 needs an x86 CPU; leave it out, or add --no-cuda")
-        elif isinstance(backbone, Transformer):
-            backbone.quantize()
-        else:
-            raise CdgError("--quantize int8 needs a backbone of the GPT-2, Llama or Qwen family")
+        if self._runs_in_int8(model.backbone):
+            from cdg_parlai.engine.int8.backbone import Int8Transformer
+
+            model.backbone = Int8Transformer(cast(Transformer, model.backbone))
+        elif self.REUSES_PROMPTS and not is_training:
+            model.backbone.remember_prompts()
+        model.backbone.pack()
+
+    def arithmetic(self, model: Generator) -> dict[str, str]:
+        """The flag that says how a finished model computes."""
+        if model.backbone.IS_INT8:
+            return {"--quantize": "int8"}
+        return {"--dtype": str(self.precision).removeprefix("torch.")}
+
+    def _runs_in_int8(self, backbone: Backbone) -> bool:
+        needs = {
+            "a CPU; leave it out, or add --no-cuda": self.device.type == "cpu",
+            "a backbone of the GPT-2, Llama or Qwen family": isinstance(backbone, Transformer),
+            "two packages: pip install onnx onnxruntime": int8.IS_INSTALLED,
+        }
+        lacking = [need for need, is_met in needs.items() if not is_met]
+        if self.quantize == "int8" and lacking:
+            raise CdgError(f"--quantize int8 needs {lacking[0]}")
+        return self.quantize != "none" and not lacking
 
 
 @dataclass(frozen=True)
 class SteeringMethod(GeneratorMethod):
     """One whose replies are to show attributes."""
+
+    PREFERS_INT8 = True
 
     @abstractmethod
     def start(self, model: Any, turns: Sequence[Turn]) -> Stepper:

@@ -3,14 +3,17 @@
 The encoder reads [prompt; reply], and the decoder [prompt; value; template; mask].
 """
 
-from collections.abc import Sequence
-from itertools import cycle, islice
+from collections.abc import Iterator, Sequence
+from itertools import chain, cycle, islice
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
 
 from cdg_parlai.core.attributes import Value
+from cdg_parlai.engine.backbones import t5
+from cdg_parlai.engine.layout import Layout, Segment
 from cdg_parlai.engine.text.reading import Reading, by_length
 from cdg_parlai.methods.method import Tuned
 
@@ -23,6 +26,7 @@ _PROMPTS = (  # what the encoder's and the decoder's prompts start from
     "Which emotion, intent or personal facts does the speaker express?",
     "The speaker of this message expresses:",
 )
+_TREE = 12  # claims, since attention within a tree grows as its square
 
 
 class Claim(NamedTuple):
@@ -31,6 +35,10 @@ class Claim(NamedTuple):
     reply: int
     name: str
     value: Value
+
+
+# Claims and their (claims, tokens, width), from the state that predicts a value's first token.
+_States = Iterator[tuple[list[Claim], Tensor]]
 
 
 class _Answer(NamedTuple):
@@ -56,6 +64,7 @@ class Mae(Tuned):
         super().__init__()
         self.model, self.reading, self.template = model, reading, template
         self.value_evidence, self.by_sentence = value_evidence, by_sentence and value_evidence
+        self.reads_trees = t5.is_supported(model.config)
         self.head = _take_head(model)
         self._no_yes = [reading.words(word)[-1] for word in ("no", "yes")]
         words = model.get_input_embeddings().weight.float()
@@ -93,22 +102,43 @@ class Mae(Tuned):
     def _ask(
         self, replies: Sequence[Sequence[int]], claims: Sequence[Claim]
     ) -> dict[Claim, _Answer]:
-        """A reply is encoded once for all of its claims, which are decoded by like length."""
-        embeddings, mask = self._prompted(0, replies)
-        encoded = self.model.get_encoder()(inputs_embeds=embeddings, attention_mask=mask)[0]
-        distinct = list(dict.fromkeys(claims))
         answers: dict[Claim, _Answer] = {}
-        lengths = [self.prompts.shape[1] + len(self.question(claim)) for claim in distinct]
-        for batch in by_length(lengths, len(lengths) * max(lengths)):
-            part = [distinct[index] for index in batch]
-            owners = [claim.reply for claim in part]
-            hidden = self._decode(encoded[owners], mask[owners], part)
+        read = self._read_as_trees if self.reads_trees else self._read_as_rows
+        for part, hidden in read(replies, list(dict.fromkeys(claims))):
             results = map(_Answer, self._log_odds(hidden, part), self._log_probs(hidden, part))
             answers.update(zip(part, results, strict=True))
         return answers
 
+    def _read_as_trees(self, replies: Sequence[Sequence[int]], claims: list[Claim]) -> _States:
+        """A reply's claims hang from one copy of the decoder's prompt."""
+        dtype, device = self._embed([]).dtype, self.prompts.device
+        before_reply, before_claims = (self.prompts * self._unit).to(dtype)
+        root = Segment(torch.cat([self._embed([self._start_token]), before_claims]))
+        leaves = {claim: root.then(self._embed(self.question(claim))) for claim in claims}
+        by_reply = [[each for each in claims if each.reply == at] for at in range(len(replies))]
+        groups = [own[at : at + _TREE] for own in by_reply for at in range(0, len(own), _TREE)]
+        layouts = [Layout(map(leaves.__getitem__, group)) for group in groups]
+        sources = [torch.cat([before_reply, self._embed(reply)]) for reply in replies]
+        targets = [(group[0].reply, own) for group, own in zip(groups, layouts, strict=True)]
+        found = zip(groups, layouts, t5.read(self.model, sources, targets), strict=True)
+        states = [
+            hidden[torch.tensor(layout.path(leaves[claim])[root.length - 1 :], device=device)]
+            for group, layout, hidden in found
+            for claim in group
+        ]
+        yield list(chain(*groups)), pad_sequence(states, batch_first=True)
+
+    def _read_as_rows(self, replies: Sequence[Sequence[int]], claims: list[Claim]) -> _States:
+        """A reply is encoded once for all of its claims, which are decoded by like length."""
+        embeddings, mask = self._prompted(0, replies)
+        encoded = self.model.get_encoder()(inputs_embeds=embeddings, attention_mask=mask)[0]
+        lengths = [self.prompts.shape[1] + len(self.question(claim)) for claim in claims]
+        for batch in by_length(lengths, len(lengths) * max(lengths)):
+            part = [claims[index] for index in batch]
+            owners = [claim.reply for claim in part]
+            yield part, self._decode(encoded[owners], mask[owners], part)
+
     def _decode(self, encoded: Tensor, mask: Tensor, claims: Sequence[Claim]) -> Tensor:
-        """(claims, tokens, width), from the state that predicts the value's first token."""
         questions, lengths = self._prompted(1, [self.question(claim) for claim in claims])
         start = self._embed(lengths.new_full((len(claims), 1), self._start_token))
         return self.model(
@@ -150,8 +180,9 @@ class Mae(Tuned):
         mask = nn.functional.pad(mask, (prompt.shape[1], 0), value=1)
         return torch.cat([prompt, words], dim=1), mask
 
-    def _embed(self, tokens: Tensor) -> Tensor:
-        return self.model.get_input_embeddings()(tokens)
+    def _embed(self, tokens: Sequence[int] | Tensor) -> Tensor:
+        index = torch.as_tensor(tokens, dtype=torch.long, device=self.prompts.device)
+        return self.model.get_input_embeddings()(index)
 
 
 def _take_head(model: Any) -> nn.Linear:

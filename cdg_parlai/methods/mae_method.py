@@ -111,5 +111,6 @@ class MaeMethod(JudgeMethod):
         template = TEMPLATES[self.template]
         evidence = self.value_evidence, self.by_sentence
         model = MaeJudge(network, reading, self.prompt_length, template, *evidence)
+        model.reads_trees &= not self.gradient_checkpointing  # which wraps transformers' layers
         model.fingerprint = fingerprint
         return model

@@ -48,7 +48,8 @@ class Style:
                 f"model's backbone, {host_settings.backbone}"
             )
         settings = replace(settings, backbone=host_settings.backbone)
-        if host_settings.tunes_backbone:  # its matrices are then no longer the pretrained ones
+        # The host's matrices are then no longer the pretrained ones.
+        if host_settings.tunes_backbone or host.backbone.IS_INT8:
             model = load_model(settings, checkpoint, path)
         else:
             model = _on_the_backbone_of(host, settings, checkpoint, path)

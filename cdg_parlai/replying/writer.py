@@ -32,9 +32,9 @@ class Writer:
             self._watcher(each.listener, settings) if each.listener else None for each in requests
         ]
         limit = settings.reply_limit(self._model)
-        found = self.decoder(
-            stepper, settings, self.random(requests, "words"), limit, contexts, watchers
-        )
+        random = self.random(requests, "words")
+        with self._model.backbone.writing():
+            found = self.decoder(stepper, settings, random, limit, contexts, watchers)
         written = [
             tuple(Candidate(self._text(tokens), score, len(tokens)) for tokens, score in each)
             for each in found

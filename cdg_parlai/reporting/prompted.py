@@ -139,7 +139,7 @@ class LocalModel(_Prompted):
         self.spec, self.seed, self.replier = spec, settings.seed, Instructed(prompt, self.speaker)
         names = ["seed", *settings.names(Role.INPUT, Role.REPLY)]
         self.decoding = {flag(name): getattr(settings, name) for name in names}
-        self.decoding["--dtype"] = str(settings.precision).removeprefix("torch.")
+        self.decoding |= settings.arithmetic(model)
         blocked = settings.beam_block_list_filename
         files = [model.fingerprint, template.source, blocked and path_digest(blocked)]
         self.identity = digest([vars(settings), self.decoding, files, prompt.template])

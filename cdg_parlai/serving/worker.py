@@ -1,16 +1,19 @@
-"""The one thread that runs the model. Requests that wait together share a batch."""
+"""The one thread that runs the model. A request joins the running batch at its next token."""
 
 import asyncio
 import threading
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from parlai.utils import logging
 
 from cdg_parlai.core.errors import CdgError
 from cdg_parlai.core.exchange import Reply, Request
+from cdg_parlai.engine.backbones.cached import CachingBackbone
+from cdg_parlai.engine.merging import Tasks
 from cdg_parlai.engine.text.vocabulary import MAX_CHARACTERS_PER_TOKEN
 from cdg_parlai.methods.generator import GeneratorMethod
 from cdg_parlai.replying.speaker import Speaker
@@ -82,6 +85,8 @@ class Job:
 class Worker:
     def __init__(self, speaker: Speaker, log: TurnLog | None) -> None:
         self._speaker, self._log = speaker, log
+        is_own = isinstance(speaker.model.backbone, CachingBackbone)
+        self._merges_steps = is_own and not speaker.settings.REACHES_INSIDE
         self._waiting: list[Job] = []
         self._changed = threading.Condition()
         self._is_open = True
@@ -107,15 +112,23 @@ class Worker:
         self._thread.join()
 
     def _run(self) -> None:
-        while self._is_open:
-            if jobs := self._take():
+        running = Tasks()
+        while self._is_open or running:
+            jobs = self._take(len(running))
+            if jobs and not self._merges_steps:
                 self._answer(jobs)
+            elif jobs:
+                running.start(partial(self._answer, jobs))
+            if running:
+                running.advance()
 
-    def _take(self) -> list[Job]:
+    def _take(self, running: int) -> list[Job]:
+        """Where steps cannot be merged, those that wait together with equal settings."""
         with self._changed:
-            self._changed.wait_for(lambda: self._waiting or not self._is_open)
+            self._changed.wait_for(lambda: running or self._waiting or not self._is_open)
             wanted = [job for job in self._waiting if job.is_wanted]
-            jobs = [job for job in wanted if job.may_join(wanted[0])][: limits.BATCH]
+            room = min(1, limits.BATCH - running) if self._merges_steps else limits.BATCH
+            jobs = [job for job in wanted if job.may_join(wanted[0])][: room * self._is_open]
             self._waiting = [job for job in wanted if job not in jobs]
             return jobs
 

@@ -16,21 +16,20 @@ from haystack_integrations.components.embedders import sentence_transformers as 
 from haystack_integrations.components.rankers import sentence_transformers as rankers
 from haystack_integrations.components.readers.transformers import TransformersExtractiveReader
 
-EMBEDDING, RERANKING = sys.argv[1:3]
 READING = "deepset/tinyroberta-squad2"
 
 
-def build(passages: list[str]) -> Pipeline:
+def build(passages: list[str], embedding: str, reranking: str) -> Pipeline:
     store, pipeline = InMemoryDocumentStore(), Pipeline()
     documents = [Document(id=str(at), content=text) for at, text in enumerate(passages)]
-    embedder = embedders.SentenceTransformersDocumentEmbedder(model=EMBEDDING, progress_bar=False)
+    embedder = embedders.SentenceTransformersDocumentEmbedder(model=embedding, progress_bar=False)
     store.write_documents(embedder.run(documents)["documents"])
     components = {
-        "embed": embedders.SentenceTransformersTextEmbedder(model=EMBEDDING, progress_bar=False),
+        "embed": embedders.SentenceTransformersTextEmbedder(model=embedding, progress_bar=False),
         "meaning": InMemoryEmbeddingRetriever(store),
         "words": InMemoryBM25Retriever(store),
         "join": DocumentJoiner(join_mode="reciprocal_rank_fusion", top_k=10),
-        "rank": rankers.SentenceTransformersSimilarityRanker(model=RERANKING, top_k=3),
+        "rank": rankers.SentenceTransformersSimilarityRanker(model=reranking, top_k=3),
         "read": TransformersExtractiveReader(model=READING, top_k=1, no_answer=False),
     }
     for name, component in components.items():
@@ -51,5 +50,5 @@ def answer(pipeline: Pipeline, query: str) -> list[Any]:
 
 if __name__ == "__main__":
     job = json.load(sys.stdin)
-    built = build(job["passages"])
+    built = build(job["passages"], *sys.argv[1:3])
     print(json.dumps([answer(built, query) for query in job["queries"]]))

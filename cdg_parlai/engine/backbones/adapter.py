@@ -25,8 +25,8 @@ class Adapter(nn.Module):
 
     def __init__(self, backbone: nn.Module, rank: int) -> None:
         super().__init__()
-        self.updates = nn.ModuleList()
-        self._hooks: list[tuple[nn.Module, _Update, RemovableHandle]] = []
+        self.updates: Any = nn.ModuleList()
+        self._hooks: dict[nn.Module, tuple[_Update, RemovableHandle]] = {}
         for module in backbone.modules():
             if isinstance(module, nn.Linear):
                 self._attach(module, _Update(module.in_features, module.out_features, rank))
@@ -39,7 +39,7 @@ class Adapter(nn.Module):
             return update(inputs[0], outputs)
 
         self.updates.append(update)
-        self._hooks.append((projection, update, projection.register_forward_hook(adapt)))
+        self._hooks[projection] = update, projection.register_forward_hook(adapt)
 
     @torch.no_grad()
     def merge(self, everywhere: bool = False) -> None:
@@ -47,15 +47,16 @@ class Adapter(nn.Module):
 
         Unless `everywhere`, that is only done in our own forward pass, which ties no matrix.
         """
-        for projection, update, hook in self._hooks:
+        for projection, (update, hook) in list(self._hooks.items()):
             if isinstance(projection, nn.Linear if everywhere else Projection):
                 merged = projection.weight + (update.down @ update.up).T
                 projection.weight.data = merged.to(projection.weight.dtype).contiguous()
                 hook.remove()
+                del self._hooks[projection]  # or the matrix would outlive its backbone
 
     @torch.no_grad()
     def cancel(self, other: "Adapter") -> None:
         """Also take back, for good, what `other` adds. This one sits on a twin of its backbone."""
-        for (_, own, _), (_, others, _) in zip(self._hooks, other._hooks, strict=True):
+        for own, others in zip(self.updates, other.updates, strict=True):
             own.down.data = torch.cat([own.down, others.down], dim=1)
             own.up.data = torch.cat([own.up, -others.up])

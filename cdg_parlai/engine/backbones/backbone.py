@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from functools import cached_property
 from typing import Protocol
@@ -51,6 +52,8 @@ class Reader(ABC):
 class Backbone(nn.Module, ABC):
     """Embeddings in, hidden states out."""
 
+    IS_INT8 = False
+
     def __init__(
         self, embedding: nn.Module, head: nn.Linear, window: int, dtype: torch.dtype
     ) -> None:
@@ -85,8 +88,10 @@ class Backbone(nn.Module, ABC):
         return self.embedding(torch.as_tensor(tokens, dtype=torch.long, device=self.device)).float()
 
     def logits(self, hidden: Tensor) -> Tensor:
-        rows = self.head_product(hidden.flatten(0, -2).to(self.dtype), self.head, self.head_bias)
-        return rows.float().unflatten(0, hidden.shape[:-1])
+        return self.head_of(hidden.flatten(0, -2)).unflatten(0, hidden.shape[:-1])
+
+    def head_of(self, rows: Tensor) -> Tensor:
+        return self.head_product(rows.to(self.dtype), self.head, self.head_bias).float()
 
     def twin(self) -> "Backbone":
         """Another backbone on the very same matrices, to which another adapter can be attached."""
@@ -99,6 +104,10 @@ class Backbone(nn.Module, ABC):
 
     def pack(self) -> None:
         """Choose the fastest products. Call it on the final device."""
+
+    def writing(self) -> AbstractContextManager[object]:
+        """Hold it while replies are written."""
+        return nullcontext()
 
     @abstractmethod
     def read(self, layout: Layout, wanted: Sequence[int]) -> Tensor:

@@ -8,8 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from cdg_parlai.engine.backbones.cached import Heads
 from cdg_parlai.engine.backbones.products import Projection
-from cdg_parlai.engine.backbones.transformer import HeadNorm, Heads, Sublayer, Transformer
+from cdg_parlai.engine.backbones.transformer import HeadNorm, Sublayer, Transformer
 
 Config = dict[str, Any]  # a config.json; a missing key has transformers' default
 Weights = Mapping[str, Tensor]

@@ -1,25 +1,19 @@
-"""Ways to multiply by a backbone's matrices, where writing replies spends nearly all its time."""
+"""A backbone's matrices, and a faster way to multiply by them in floating point on an x86 CPU."""
 
 import platform
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from cdg_parlai.engine.hardware import is_native
 
 Product = Callable[[Tensor, Tensor, Tensor | None], Tensor]  # (rows, inputs), weight, bias
-_Kernel = Callable[[Tensor], Tensor]  # rows of unsigned digits, times an int8 matrix
 
 HAS_ONEDNN = platform.machine() in ("x86_64", "AMD64") and torch.backends.mkldnn.is_available()
-_IS_AVX2 = torch.backends.cpu.get_cpu_capability() == "AVX2"
 
 _SIZE_BITS = 4  # of a number of rows that count: it is rounded up by at most an eighth
-_DIGIT = 63  # the largest, of either sign
-_EVEN_PEAK = 8  # the most that a row's largest input may be, in means, for one digit to do
-_FP32_OUTPUT: tuple[Any, ...] = (1.0, 0, torch.float32, "none", [], "")  # unscaled, no activation
 
 
 class Projection(nn.Linear):
@@ -87,72 +81,3 @@ class _DifferentiableProduct(torch.autograd.Function):
 
 def _multiply(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
-
-
-class Int8Product:
-    """int8 weights on oneDNN's integer kernel. The first inputs that it sees set the scales.
-
-    A few input channels are hundreds of times larger than the rest, which would ruin plain
-    rounding. So each channel's range is shared out between weights and inputs, as in SmoothQuant
-    (Xiao et al., 2023). Inputs are rounded to a 7-bit digit, since 8 bits overflow on older CPUs,
-    and where they are still uneven the remainder becomes a second row.
-
-    The rounding is in NumPy, whose small operations cost a fraction of PyTorch's.
-    """
-
-    def __init__(self) -> None:
-        self._kernel: _Kernel | None = None
-
-    def __call__(self, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        if self._kernel is None:
-            make = _as_convolution if _IS_AVX2 else _as_linear
-            self._kernel = make(*self._quantize(weight, inputs))
-            self._bias = np.float32(0) if bias is None else bias.detach().numpy()
-        rows = inputs.numpy() * self._channels
-        steps = np.abs(rows).max(axis=1, keepdims=True, initial=1e-30) / _DIGIT
-        rows /= steps
-        digits = np.rint(rows)
-        if self._is_uneven:
-            digits = np.concatenate([digits, np.rint((rows - digits) * (2 * _DIGIT))])
-        unsigned = torch.from_numpy((digits + _DIGIT).astype(np.uint8))
-        outputs = self._kernel(_rounded_up(unsigned)).numpy()[: len(digits)]
-        if self._is_uneven:
-            outputs = outputs[: len(rows)] + outputs[len(rows) :] / (2 * _DIGIT)
-        outputs *= steps
-        outputs += self._bias
-        return torch.from_numpy(outputs)
-
-    def _quantize(self, weight: Tensor, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        sizes = inputs.square().mean(dim=0).sqrt()
-        channels = (weight.abs().amax(dim=0) / (sizes + sizes.median())).sqrt().add_(1e-12)
-        smoothed = (inputs * channels).abs()
-        peaks = smoothed.amax(dim=1) / smoothed.mean(dim=1)
-        self._channels, self._is_uneven = channels.numpy(), peaks.mean().item() > _EVEN_PEAK
-        weight = weight / channels
-        steps = weight.abs().amax(dim=1).add_(1e-12) / 127
-        rounded = weight.div_(steps[:, None]).round_().to(torch.int8)
-        zeros = torch.zeros(len(weight), dtype=torch.long)
-        return rounded, steps, zeros
-
-
-def _as_linear(weight: Tensor, steps: Tensor, zeros: Tensor) -> _Kernel:
-    packed = torch.ops.onednn.qlinear_prepack(weight, None)
-    return lambda digits: torch.ops.onednn.qlinear_pointwise(
-        digits, 1.0, _DIGIT, packed, steps, zeros, None, *_FP32_OUTPUT
-    )
-
-
-def _as_convolution(weight: Tensor, steps: Tensor, zeros: Tensor) -> _Kernel:
-    """The same product, over an image one pixel wide. On AVX2 a few rows take half as long."""
-    window = [1, 1], [0, 0], [1, 1], 1  # stride, padding, dilation and groups
-    packed = torch.ops.onednn.qconv_prepack(
-        weight[:, :, None, None], steps, 1.0, _DIGIT, *window, [1, weight.shape[1], 16, 1]
-    )
-
-    def multiply(digits: Tensor) -> Tensor:
-        image = digits[None, :, None].permute(0, 3, 1, 2)
-        return torch.ops.onednn.qconv2d_pointwise(
-            image, 1.0, _DIGIT, packed, steps, zeros, None, *window, *_FP32_OUTPUT
-        )[0, :, :, 0].T
-
-    return multiply

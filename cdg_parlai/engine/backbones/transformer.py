@@ -5,31 +5,21 @@ stay in fp32.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
 
-from cdg_parlai.engine.attention import Attention, TreeAttention, TreeCache
-from cdg_parlai.engine.backbones.backbone import Backbone, Reader
-from cdg_parlai.engine.backbones.products import Int8Product, PackedProduct, Product, Projection
+from cdg_parlai.engine.attention import Attention, TreeAttention, filling, seated
+from cdg_parlai.engine.backbones.backbone import Reader
+from cdg_parlai.engine.backbones.cached import CachedReader, CachingBackbone, Heads
+from cdg_parlai.engine.backbones.products import PackedProduct, Projection
+from cdg_parlai.engine.cache import Seating, TreeCache
 from cdg_parlai.engine.layout import Layout, Segment
 from cdg_parlai.engine.memory import Memory
 
 _MOST_PACKED_WEIGHTS = 500_000_000  # past it, a second copy would crowd a laptop's memory
-_PROBE_TOKENS = 64
-
-
-@dataclass(frozen=True)
-class Heads:
-    queries: int
-    keys: int
-    width: int
-
-    @property
-    def group(self) -> int:
-        return self.queries // self.keys
 
 
 class Sublayer(nn.Module):
@@ -54,16 +44,19 @@ class HeadNorm(nn.Module):
     def __init__(self, query_gain: Tensor, key_gain: Tensor, heads: Heads, epsilon: float) -> None:
         super().__init__()
         self.gains = nn.Parameter(torch.stack([query_gain, key_gain]).float())
-        self._heads, self._epsilon = heads, epsilon
+        self._heads, self.epsilon = heads, epsilon
+
+    @property
+    def every_gain(self) -> Tensor:
+        query, key = self.gains
+        return torch.cat([query.expand(self._heads.queries, -1), key.expand(self._heads.keys, -1)])
 
     def forward(self, heads: Tensor) -> Tensor:
-        query, key = self.gains
-        gains = torch.cat([query.expand(self._heads.queries, -1), key.expand(self._heads.keys, -1)])
-        normed = nn.functional.rms_norm(heads.float(), heads.shape[-1:], eps=self._epsilon)
-        return (normed * gains).to(heads.dtype)
+        normed = nn.functional.rms_norm(heads.float(), heads.shape[-1:], eps=self.epsilon)
+        return (normed * self.every_gain).to(heads.dtype)
 
 
-class Transformer(Backbone):
+class Transformer(CachingBackbone):
     """A pre-norm decoder, with learned positions or else rotary ones."""
 
     def __init__(
@@ -81,17 +74,16 @@ class Transformer(Backbone):
         rotary_frequencies: Tensor | None = None,
         head_norms: Sequence[nn.Module] = (),
     ) -> None:
-        super().__init__(embedding, head, window, dtype)
+        super().__init__(embedding, head, window, dtype, len(layers), heads)
         self.attentions = nn.ModuleList(attention for attention, _ in layers)
         self.mlps = nn.ModuleList(mlp for _, mlp in layers)
         self.final_norm = final_norm
-        self.heads = heads
         self.activation = activation
         self.position_embedding = position_embedding
         self.rotary_frequencies: Tensor | None
         self.register_buffer("rotary_frequencies", rotary_frequencies, persistent=False)
         self.head_norms = nn.ModuleList(head_norms)  # each layer's, of its queries and keys
-        self._layers = list(layers)
+        self.layers = list(layers)
         self._memory: Memory | None = None
 
     def remember_prompts(self) -> None:
@@ -100,27 +92,10 @@ class Transformer(Backbone):
     def pack(self) -> None:
         is_small = sum(weight.numel() for weight in self.parameters()) <= _MOST_PACKED_WEIGHTS
         if is_small and PackedProduct.suits(self.device, self.dtype):
-            self._multiply_by(PackedProduct)
-
-    @torch.no_grad()
-    def quantize(self) -> None:
-        """Replace the matrices by int8 ones, for good. It needs fp32 on a CPU with oneDNN."""
-        projections = self._multiply_by(Int8Product)
-        # Any text shows which channels are large; a vocabulary's early words are common ones.
-        last = min(self.vocabulary_size - 1, 2000)
-        probe = torch.linspace(last / 8, last, min(_PROBE_TOKENS, self.window))
-        self.logits(self.read(Layout([Segment(self.embed(probe))]), range(len(probe))))
-        for projection in projections:
-            projection.weight.data = projection.weight.new_empty(0)
-        if self.head is not self.embedding.weight:
-            self.head.data = self.head.new_empty(0)
-
-    def _multiply_by(self, product: Callable[[], Product]) -> list[Projection]:
-        projections = [module for module in self.modules() if isinstance(module, Projection)]
-        for projection in projections:
-            projection.product = product()
-        self.head_product = product()
-        return projections
+            for projection in self.modules():
+                if isinstance(projection, Projection):
+                    projection.product = PackedProduct()
+            self.head_product = PackedProduct()
 
     def read(self, layout: Layout, wanted: Sequence[int]) -> Tensor:
         return self(layout.embeddings, layout.positions, self._attention(layout), wanted)
@@ -128,18 +103,19 @@ class Transformer(Backbone):
     def start(self, prompts: Sequence[Sequence[Segment]]) -> Reader:
         leaves = [leaf for rows in prompts for leaf in rows]
         layout = Layout(leaves)
-        cache = TreeCache(layout, prompts, self.heads.group, self.device)
+        cache, owned = self._new_cache(layout, prompts)
         wanted = [layout.last(leaf) for leaf in leaves]
         memory = self._memory or Memory()
         known = min(memory.known(layout), *wanted)
-        attention = memory.recalling(layout, known, cache.filling(self._attention(layout, known)))
+        attention = filling(cache, owned, self._attention(layout, known))
+        attention = memory.recalling(layout, known, attention)
         wanted = [token - known for token in wanted]
         hidden = self(layout.embeddings[known:], layout.positions[known:], attention, wanted)
         memory.keep(layout)
-        lengths = torch.tensor(
-            [[leaf.end for leaf in rows] for rows in prompts], device=self.device
-        )
-        return CachedReader(self, cache, hidden, lengths)
+        return CachedReader(self, cache, hidden, prompts)
+
+    def step(self, stream: Tensor, positions: Tensor, seating: Seating) -> Tensor:
+        return self(stream, positions, seated(seating, self.heads.group))
 
     def forward(
         self,
@@ -163,11 +139,26 @@ class Transformer(Backbone):
             rotated = rotate(positional).split([queries, keys], dim=1)
             return attend(depth, rotated[0], rotated[1], values)
 
-        for depth, (attention, mlp) in enumerate(self._layers):
-            is_last = depth == len(self._layers) - 1  # no later layer attends to the other tokens
+        for depth, (attention, mlp) in enumerate(self.layers):
+            is_last = depth == len(self.layers) - 1  # no later layer attends to the other tokens
             kept = list(wanted) if is_last and wanted is not None else None
             stream = mlp(attention(stream, partial(mix, depth), kept), self.activation)
         return self.final_norm(stream)
+
+    def _new_cache(
+        self, layout: Layout, prompts: Sequence[Sequence[Segment]]
+    ) -> tuple[TreeCache, Tensor]:
+        """And which of the layout's tokens go in each prompt's slots: (prompts, slots)."""
+        owned = [
+            torch.tensor(sorted({token for leaf in rows for token in layout.path(leaf)}))
+            for rows in prompts
+        ]
+        visible = [
+            layout.mask(torch.tensor([layout.last(leaf) for leaf in rows]), tokens)
+            for rows, tokens in zip(prompts, owned, strict=True)
+        ]
+        slots = pad_sequence(owned, batch_first=True).to(self.device)
+        return TreeCache(self.store(), visible), slots
 
     def _attention(self, layout: Layout, first: int = 0) -> Attention:
         return TreeAttention(layout, self.heads.group, self.dtype, self.device, first)
@@ -179,18 +170,3 @@ class Transformer(Backbone):
         cos = torch.cat([angles.cos(), angles.cos()], dim=-1).to(self.dtype)
         sin = torch.cat([-angles.sin(), angles.sin()], dim=-1).to(self.dtype)
         return lambda heads: torch.addcmul(heads * cos, heads.roll(half, dims=-1), sin)
-
-
-class CachedReader(Reader):
-    def __init__(
-        self, model: Transformer, cache: TreeCache, hidden: Tensor, lengths: Tensor
-    ) -> None:
-        super().__init__(model, hidden.unflatten(0, lengths.shape))
-        self.cache = cache
-        self.lengths = lengths  # (prompts, rows)
-
-    def read(self, prompts: Tensor, origins: Tensor, tokens: Tensor) -> Tensor:
-        positions = self.lengths[prompts[:, None], origins]
-        self.lengths = positions + 1
-        attention = self.cache.extend(prompts, origins)
-        return self.backbone(self.backbone.embed(tokens.flatten()), positions.flatten(), attention)

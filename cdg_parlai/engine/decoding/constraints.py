@@ -1,6 +1,5 @@
 """What a reply may not say next. All rows are checked at once, on the model's device."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import torch
@@ -9,7 +8,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from cdg_parlai.engine.text.vocabulary import Vocabulary
 
-_PADDING = -1
+_PADDING, _ANY = -1, -2
 
 
 class Blocklist:
@@ -19,13 +18,21 @@ class Blocklist:
         self, vocabulary: Vocabulary, phrases: Iterable[Sequence[int]], device: torch.device
     ) -> None:
         self.vocabulary = vocabulary
-        by_length = defaultdict(set)
-        for phrase in filter(None, (*phrases, *([token] for token in vocabulary.unspeakable))):
-            by_length[len(phrase)].add(tuple(phrase))
-        # Each is (phrases, length).
-        self.phrases = [torch.tensor(list(each), device=device) for each in by_length.values()]
+        distinct = {tuple(each) for each in phrases if each}
+        distinct |= {(token,) for token in vocabulary.unspeakable}
+        longest = max(map(len, distinct), default=1)
+        padded = [(_ANY,) * (longest - len(each)) + each for each in distinct]
+        tokens = torch.tensor(padded, dtype=torch.long, device=device).view(-1, longest)
+        self._beginnings, self._last = tokens[:, :-1].T.contiguous(), tokens[:, -1].contiguous()
+        self._needed = (self._beginnings != _ANY).sum(dim=0)
         self.blank = torch.tensor(vocabulary.blank, dtype=torch.long, device=device)
         self.endings = torch.tensor(vocabulary.endings, dtype=torch.long, device=device)
+
+    def forbid(self, log_probs: Tensor, replies: Tensor) -> None:
+        count = min(replies.shape[2], len(self._beginnings))
+        newest = replies[:, :, replies.shape[2] - count :, None]
+        matches = (newest == self._beginnings[len(self._beginnings) - count :]).sum(dim=2)
+        _rule_out(log_probs, self._last, matches == self._needed)
 
 
 class Constraints:
@@ -54,8 +61,7 @@ class Constraints:
         prompts: each one's place among the contexts. replies: (prompts, rows, length so far).
         """
         ending, length = log_probs[:, :, self.end].clone(), replies.shape[2]
-        for phrases in self._blocklist.phrases:
-            _forbid(log_probs, replies, phrases)
+        self._blocklist.forbid(log_probs, replies)
         if 0 < self._ngram <= length:
             _forbid(log_probs, replies, replies.unfold(2, self._ngram, 1))
         if self._context_ngram > 0 and self._context_ngram <= self._contexts.shape[1]:
@@ -88,5 +94,9 @@ def _forbid(log_probs: Tensor, replies: Tensor, phrases: Tensor) -> None:
         return
     last = phrases[..., -1]
     begun = (phrases[..., :-1] == replies[:, :, None, start:]).all(dim=3) & (last != _PADDING)
-    penalties = torch.zeros_like(begun, dtype=log_probs.dtype).masked_fill_(begun, -torch.inf)
-    log_probs.scatter_add_(2, last.clamp(min=0).expand_as(begun), penalties)
+    _rule_out(log_probs, last.clamp(min=0), begun)
+
+
+def _rule_out(log_probs: Tensor, tokens: Tensor, where: Tensor) -> None:
+    penalties = torch.zeros_like(where, dtype=log_probs.dtype).masked_fill_(where, -torch.inf)
+    log_probs.scatter_add_(2, tokens.expand_as(where), penalties)

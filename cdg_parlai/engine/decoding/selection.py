@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -48,12 +49,24 @@ class Sampling:
 
     def select(self, log_probs: Tensor, scores: Tensor) -> Candidates:
         prompts, rows, size = log_probs.shape
-        ranked = log_probs.expand(-1, self.width, -1).topk(min(self.top_k or size, size))
-        probs = ranked.values.softmax(dim=-1).nan_to_num()  # an ended row may allow nothing
-        cumulative = (probs * (probs.cumsum(dim=-1) - probs < self.top_p)).cumsum(dim=-1)
+        ranked = _descending(log_probs, min(self.top_k or size, size)).expand(-1, self.width, -1)
+        probs = ranked.softmax(dim=-1).nan_to_num()  # an ended row may allow nothing
+        cumulative = probs.cumsum(dim=-1)
+        is_in_nucleus = cumulative - probs < self.top_p
         draws = torch.rand(prompts, self.width, 1, generator=self.generator)
         draws = draws.to(probs.device, non_blocking=probs.is_cuda)
-        ranks = (cumulative < draws * cumulative[:, :, -1:]).sum(dim=-1, keepdim=True)
+        mass = (cumulative * is_in_nucleus).amax(dim=-1, keepdim=True)
+        ranks = torch.searchsorted(cumulative, draws * mass)
+        chosen = ranked.gather(2, ranks)
+        # Tokens that are as likely as each other rank in the vocabulary's order.
+        ties_before = ranks - torch.searchsorted(ranked.neg().contiguous(), -chosen)
+        tokens = torch.searchsorted((log_probs == chosen).cumsum(dim=-1), ties_before + 1)
         origins = (torch.arange(self.width, device=probs.device) % rows).expand(prompts, -1)
-        totals = scores + ranked.values.gather(2, ranks)[:, :, 0]
-        return Candidates(origins, ranked.indices.gather(2, ranks)[:, :, 0], totals)
+        return Candidates(origins, tokens[:, :, 0], scores + chosen[:, :, 0])
+
+
+def _descending(values: Tensor, count: int) -> Tensor:
+    """The largest. NumPy sorts a whole vocabulary many times faster than PyTorch does."""
+    if values.is_cpu and count == values.shape[-1]:
+        return torch.from_numpy(np.sort(values.neg().numpy())).neg_()
+    return values.topk(count).values

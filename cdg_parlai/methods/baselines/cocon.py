@@ -199,7 +199,7 @@ class _Conditioned:
 
 @dataclass(frozen=True)
 class CoconMethod(SteeringMethod):
-    NAME, LEARNS_ATTRIBUTES = "cocon", False
+    NAME, LEARNS_ATTRIBUTES, REACHES_INSIDE = "cocon", False, True
     REUSES_PROMPTS = False  # its block needs every token's state
 
     cocon_bias: float = Setting(0.0, REPLY, kept=True, within=(-100, 100)).means(

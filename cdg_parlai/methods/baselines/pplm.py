@@ -11,9 +11,9 @@ from cdg_parlai.core.attributes import Attributes, Schema
 from cdg_parlai.core.content_words import is_content_word
 from cdg_parlai.core.errors import CdgError
 from cdg_parlai.core.settings import REPLY, Setting
-from cdg_parlai.engine.attention import attend
+from cdg_parlai.engine.attention import attend, bias
 from cdg_parlai.engine.backbones.backbone import Backbone, Stepper
-from cdg_parlai.engine.backbones.transformer import CachedReader
+from cdg_parlai.engine.backbones.cached import CachedReader
 from cdg_parlai.engine.likelihood import SpanScore
 from cdg_parlai.engine.text.vocabulary import Vocabulary
 from cdg_parlai.methods.baselines.predictors import Steered, normalised
@@ -105,7 +105,7 @@ class Perturbed:
     def _reread(self, last: Tensor, shifts: Sequence[Tensor]) -> Tensor:
         """The last token's hidden state, had the cache been shifted."""
         reader = self._steered
-        cached, mask = reader.cache.states, reader.cache.mask
+        cached, mask = reader.cache.states, _mask(reader)
 
         def attention(layer: int, queries: Tensor, *_: Tensor) -> Tensor:
             keys, values = (cached[layer] + shifts[layer]).to(queries.dtype)
@@ -116,7 +116,7 @@ class Perturbed:
     def _look_ahead(self, probabilities: Tensor) -> Tensor:
         """The hidden state of the expected next token, through which a word's choice is felt."""
         reader = self._plain
-        cached, mask = reader.cache.states, torch.nn.functional.pad(reader.cache.mask, (0, 1))
+        cached, mask = reader.cache.states, torch.nn.functional.pad(_mask(reader), (0, 1))
 
         def attention(layer: int, queries: Tensor, *own: Tensor) -> Tensor:
             keys, values = torch.cat([cached[layer], torch.stack(own)[:, :, :, None]], dim=3)
@@ -129,7 +129,7 @@ class Perturbed:
 
 @dataclass(frozen=True)
 class PplmMethod(SteeringMethod):
-    NAME, NEEDS = "pplm", "attributes"
+    NAME, NEEDS, REACHES_INSIDE = "pplm", "attributes", True
 
     pplm_step_size: float = Setting(0.3, REPLY, kept=True, within=(0, 1000)).means(
         "The length of a step on each layer's cache."
@@ -155,6 +155,10 @@ class PplmMethod(SteeringMethod):
     def start(self, model: Pplm, turns: Sequence[Turn]) -> Stepper:
         how = self.pplm_step_size, self.pplm_iterations, self.pplm_kl_weight, self.pplm_fusion
         return Perturbed(model, turns, self.reply_limit(model), Perturbation(*how))
+
+
+def _mask(reader: CachedReader) -> Tensor:
+    return bias(reader.cache.visible, reader.backbone.heads.group, reader.backbone.dtype)
 
 
 def _unit(gradient: Tensor) -> Tensor:

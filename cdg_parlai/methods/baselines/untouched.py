@@ -26,6 +26,6 @@ def opened(backbone: Backbone, method: GeneratorMethod) -> Transformer:
     """For a method that reaches inside the forward pass."""
     if not isinstance(backbone, Transformer):
         raise CdgError(f"{method.NAME} needs a --backbone of the GPT-2, Llama or Qwen family")
-    if method.quantize != "none" or method.gradient_checkpointing:
+    if method.quantize == "int8" or method.gradient_checkpointing:
         raise CdgError(f"{method.NAME} cannot use --quantize or --gradient-checkpointing")
     return backbone
