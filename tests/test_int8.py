@@ -1,27 +1,37 @@
 """The int8 engine against the plain forward pass."""
 
+import json
 import random
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
+import transformers
 
 from cdg_parlai import CdgError
 from cdg_parlai.core.exchange import Request
+from cdg_parlai.core.model_files import shipped
 from cdg_parlai.engine import int8
 from cdg_parlai.engine.backbones.causal import load_backbone, load_tokenizer
+from cdg_parlai.engine.backbones.deberta import Deberta
+from cdg_parlai.engine.backbones.pretrained import load_text_classifier
 from cdg_parlai.engine.checkpoint import Checkpoint
+from cdg_parlai.engine.encoders import CrossEncoder
 from cdg_parlai.engine.layout import Layout, Segment
 from cdg_parlai.engine.text.vocabulary import Vocabulary
 from cdg_parlai.replying.load import load_replier
 from cdg_parlai.tasks import sample
 from tests import tiny
+from tests.agents import HELP
 
 pytest.importorskip("onnxruntime")
 from cdg_parlai.engine.int8 import backbone as engine
 from cdg_parlai.engine.int8 import product
 from cdg_parlai.engine.int8.graph import Graph
 
+FALLBACK = "zoo:cdg_parlai/fallback/model"
 CLOSE = {"atol": 2e-4, "rtol": 2e-4}
 
 
@@ -32,15 +42,20 @@ def no_gradients():
         yield
 
 
-@pytest.fixture(params=["gpt2", "llama", "llama3", "qwen2", "qwen3"])
-def unrounded(request, backbones, monkeypatch, no_gradients):
-    """A plain backbone, and its graph with exact products, so that any other fault shows."""
+@pytest.fixture
+def exact_products(monkeypatch, no_gradients):
+    """Without rounding, any other fault in a graph shows."""
 
-    def exact(graph, rows, weight, bias, sizes):
+    def exact(graph, rows, weight, bias, *_):
         rows = graph.op("MatMul", rows, weight.T)
         return rows if bias is None else graph.op("Add", rows, bias)
 
     monkeypatch.setattr(product, "multiply", exact)
+
+
+@pytest.fixture(params=["gpt2", "llama", "llama3", "qwen2", "qwen3"])
+def unrounded(request, backbones, monkeypatch, exact_products):
+    """A plain backbone, and its graph."""
     monkeypatch.setattr(engine, "_BLOCK", 16)
     plain = load_backbone(backbones[request.param], torch.float32)[0]
     return plain, engine.Int8Transformer(plain)
@@ -145,6 +160,39 @@ def test_without_the_runtime_torch_replies(model_file, monkeypatch):
     assert replier.reply([replace(Request.of("Hi."), attributes=tiny.GLAD)])[0].text
     with pytest.raises(CdgError, match="pip install onnx onnxruntime"):
         load_replier(model_file, no_cuda=True, quantize="int8")
+
+
+def test_the_encoders_graphs_equal_their_plain_passes(reader, exact_products, tmp_path):
+    deberta = Deberta(load_text_classifier(reader["deberta"], torch.float32)[0].base_model)
+    texts = [torch.randint(5, 500, (size,)).tolist() for size in (1, 7, 40, 512)]
+    expected = list(deberta(texts))
+    deberta.quantize(texts[1])
+    torch.testing.assert_close(deberta(texts), expected, **CLOSE)
+
+    shape = transformers.AutoConfig.from_pretrained(reader["nli"]).to_diff_dict()
+    config = transformers.BertConfig(**shape | {"model_type": "bert", "type_vocab_size": 2})
+    folder = shutil.copytree(reader["nli"], tmp_path / "bert")
+    transformers.BertForSequenceClassification(config).save_pretrained(folder)
+    plain, fast = (CrossEncoder("", str(folder), torch.device("cpu"), x) for x in (False, True))
+    assert fast._int8
+    pairs = [("Who sails?", "Ada sails home on Monday."), ("Why?", "No. " * 300)]
+    torch.testing.assert_close(fast(pairs), plain(pairs), **CLOSE)
+
+
+def test_the_shipped_bot_is_about_as_sure_in_int8_of_the_same_answers():
+    rows = Path(HELP).with_name("questions_valid.jsonl").read_bytes().splitlines()[::10]
+    requests = [Request.of(json.loads(row)["history"]) for row in rows]
+    plain, fast = (
+        load_replier(shipped(FALLBACK), knowledge_file=HELP, no_cuda=True, quantize=quantize).reply(
+            requests
+        )
+        for quantize in ("none", "auto")
+    )
+    assert [each.text for each in fast if each.answerable] == [
+        each.text for each in plain if each.answerable
+    ]
+    gaps = [abs(a.answerable_prob - b.answerable_prob) for a, b in zip(plain, fast, strict=True)]
+    assert 0 < max(gaps) < 0.06
 
 
 def test_an_int8_agent_judges_as_the_plain_one_does(load, fallback_file):

@@ -90,8 +90,8 @@ class GeneratorMethod(DecodingSettings, Method):
     )
     history_size: int = Setting(-1, INPUT, kept=True).means("The history's most turns.")
     quantize: str = Setting("auto", MACHINE, choices=("auto", "none", "int8")).means(
-        "int8 is faster on a CPU, and cannot train. auto uses it for a trained, steered model, "
-        "unless --dtype is given."
+        "int8 is faster on a CPU, and cannot train. auto uses it for a steered model, and for the "
+        "documents bot's reranker and reader, unless --dtype is given."
     )
 
     @property
@@ -109,7 +109,7 @@ class GeneratorMethod(DecodingSettings, Method):
         if self.tunes_backbone and needs_fp32:
             raise CdgError(f"--dtype {self.dtype} cannot hold a fully tuned backbone; use fp32")
         is_exact = is_training or self.dtype != "auto" or self.REACHES_INSIDE
-        is_offered = self.PREFERS_INT8 and int8.IS_INSTALLED and self.device.type == "cpu"
+        is_offered = int8.IS_INSTALLED and self.device.type == "cpu"
         if self.quantize == "auto" and (is_exact or not is_offered):
             settings = replace(settings, quantize="none")
         if self.quantize == "int8" or self.tunes_backbone:
@@ -169,10 +169,9 @@ class GeneratorMethod(DecodingSettings, Method):
         model.backbone.pack()
 
     def arithmetic(self, model: Generator) -> dict[str, str]:
-        """The flag that says how a finished model computes."""
-        if model.backbone.IS_INT8:
-            return {"--quantize": "int8"}
-        return {"--dtype": str(self.precision).removeprefix("torch.")}
+        """The flags that say how a finished model computes."""
+        dtype = str(self.precision).removeprefix("torch.")
+        return {"--dtype": dtype, "--quantize": "int8" if model.backbone.IS_INT8 else "none"}
 
     def _runs_in_int8(self, backbone: Backbone) -> bool:
         needs = {
@@ -183,7 +182,8 @@ class GeneratorMethod(DecodingSettings, Method):
         lacking = [need for need, is_met in needs.items() if not is_met]
         if self.quantize == "int8" and lacking:
             raise CdgError(f"--quantize int8 needs {lacking[0]}")
-        return self.quantize != "none" and not lacking
+        is_preferred = self.quantize == "auto" and self.PREFERS_INT8
+        return self.quantize == "int8" or (is_preferred and not lacking)
 
 
 @dataclass(frozen=True)

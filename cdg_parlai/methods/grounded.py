@@ -9,6 +9,7 @@ from torch import Tensor
 from cdg_parlai.core.attributes import Schema
 from cdg_parlai.core.errors import CdgError
 from cdg_parlai.core.settings import INPUT, SETUP, WEIGHTS, Setting, at_least
+from cdg_parlai.engine import int8
 from cdg_parlai.engine.backbones.adapter import Adapter
 from cdg_parlai.engine.backbones.backbone import Backbone
 from cdg_parlai.engine.checkpoint import Checkpoint
@@ -85,6 +86,11 @@ class GroundedMethod(AdapterSettings, GeneratorMethod):
     @property
     def tunes_backbone(self) -> bool:
         return self.tuning == "full"
+
+    @property
+    def reads_in_int8(self) -> bool:
+        """Whether the reranker and the reader do."""
+        return self.quantize != "none" and int8.IS_INSTALLED and self.device.type == "cpu"
 
     def known_attributes(self, checkpoint: Checkpoint | None) -> Schema:
         return Schema({})

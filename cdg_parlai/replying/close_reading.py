@@ -1,6 +1,7 @@
 """The reader as an answerer's stage: each passage's probability, and the words that answer."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +13,8 @@ from cdg_parlai.core.exchange import Request
 from cdg_parlai.core.model_files import is_our_model, shipped
 from cdg_parlai.core.queries import shortened
 from cdg_parlai.engine.checkpoint import Checkpoint
+from cdg_parlai.engine.int8 import PROBE
+from cdg_parlai.engine.int8.cores import leaving_the_cores
 from cdg_parlai.methods.catalogue import open_model
 from cdg_parlai.methods.fallback_method import FallbackMethod, VerdictMethod
 from cdg_parlai.replying.answer import Reading, without_reading
@@ -42,7 +45,8 @@ class CloseReading:
             if first and fixed is None and not first.spans:
                 unread[at] = first.passage
         cases = [self._case(requests[at].history, passage) for at, passage in unread.items()]
-        findings = self.model.read(cases, settings.tokens_per_pass) if cases else []
+        with leaving_the_cores() if self._settings.reads_in_int8 else nullcontext():
+            findings = self.model.read(cases, settings.tokens_per_pass) if cases else []
         for (at, passage), found in zip(unread.items(), findings, strict=True):
             least = _RUNNER_UP * max(found.statements)
             likely = sorted(range(len(found.statements)), key=lambda n: -found.statements[n])[:3]
@@ -65,6 +69,8 @@ class CloseReading:
         machine = {"no_cuda": host.no_cuda, "gpu": host.gpu, "dtype": "fp32"}
         settings, checkpoint = open_model(path, backbone=host.reader_backbone, **machine)
         schema = settings.known_attributes(checkpoint)
-        model = settings.load(schema, checkpoint, path, flag="--reader-backbone")
+        model: Any = settings.load(schema, checkpoint, path, flag="--reader-backbone")
         settings.finish(model, is_training=False)
+        if host.reads_in_int8:
+            model.encoder.quantize(model.reading.encode(*PROBE[::-1]))
         return model

@@ -88,4 +88,5 @@ def _pinning(settings: FallbackMethod, read: Read) -> Preempt:
 def _searcher(settings: GroundedMethod) -> Any:
     from cdg_parlai.retrieval.searcher import shared  # its libraries would slow every start
 
-    return shared(settings.embedding_model, settings.reranking_model, settings.device)
+    models = settings.embedding_model, settings.reranking_model
+    return shared(*models, settings.device, settings.reads_in_int8)

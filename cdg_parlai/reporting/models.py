@@ -137,7 +137,7 @@ class Model(Source):
         own = self.speaker and self.speaker.settings
         keys = ["seed", *own.names(Role.INPUT, Role.REPLY)] if own else _STOCK_DECODING
         self.decoding = {flag(key): settings[key] for key in keys if key in settings}
-        self.decoding |= own.arithmetic(self.speaker.model) if own else {"--dtype": ""}
+        self.decoding |= own.arithmetic(self.agent.model) if own else {"--dtype": ""}
         files, pins = _named_files(settings), getattr(own, "pins_file", None)
         self.files = digest(
             files | {"pins": [file_digest(pins)]} if pins and pins.exists() else files

@@ -16,11 +16,20 @@ _MOST_EMBEDDED = 48  # passages of a turn's own text, since someone is waiting
 
 
 class Searcher:
-    """A model that is named "none" is left out. Each is loaded when it is first needed."""
+    """A model that is named "none" is left out. Each is loaded when it is first needed.
 
-    def __init__(self, embedding_model: str, reranking_model: str, device: torch.device) -> None:
+    in_int8: the reranker. The embedder's vectors are kept on disk, so it is always in fp32.
+    """
+
+    def __init__(
+        self,
+        embedding_model: str,
+        reranking_model: str,
+        device: torch.device,
+        in_int8: bool = False,
+    ) -> None:
         self._embedding_model, self._reranking_model = embedding_model, reranking_model
-        self._device = device
+        self._device, self._in_int8 = device, in_int8
 
     def open(self, flag: str, name: str) -> Library:
         with index.opened(name) as kept:
@@ -43,17 +52,20 @@ class Searcher:
 
     @cached_property
     def rerank(self) -> Rerank | None:
-        model = self._load("CrossEncoder", "--reranking-model", self._reranking_model)
+        model = self._load(
+            "CrossEncoder", "--reranking-model", self._reranking_model, self._in_int8
+        )
         return model and (lambda pairs: model(pairs)[:, -1].numpy())
 
     def remembering(self, kept: index.Index) -> Embed | None:
         return self.embed and partial(kept.vectors, embed=self.embed, model=self.embed.identity)
 
-    def _load(self, kind: str, flag: str, name: str) -> Any:
+    def _load(self, kind: str, flag: str, name: str, *more: object) -> Any:
         if name.lower() == "none":
             return None
         # Imported only now, since transformers would slow a search by words alone.
-        return getattr(import_module("cdg_parlai.engine.encoders"), kind)(flag, name, self._device)
+        make = getattr(import_module("cdg_parlai.engine.encoders"), kind)
+        return make(flag, name, self._device, *more)
 
 
 @lru_cache(maxsize=8)  # a chat brings the same text with every turn

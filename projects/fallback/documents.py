@@ -65,7 +65,8 @@ def haystack(folder: Path, questions: Sequence[Question]) -> Iterator[Row]:
 
 SYSTEMS: dict[str, Callable[[Path, Sequence[Question]], Iterator[Row]]] = {
     "reader": ours,
-    "control_token": partial(ours, verdict="control_token", passages=3),
+    "reader_fp32": partial(ours, quantize="none"),
+    "control_token": partial(ours, verdict="control_token", passages=3, quantize="none"),
     "haystack": haystack,
 }
 
@@ -125,7 +126,7 @@ def _verdicts(answers: Sequence[tuple[Question, Row]]) -> list[tuple[bool, float
 
 
 def threshold_of(system: str) -> float:
-    if system == "reader":
+    if system.startswith("reader"):
         return vars(open_model(MODEL)[0])["answerable_threshold"]
     answers = [
         each for name in question_sets("valid") for each in answered(system, "valid", name, step=3)

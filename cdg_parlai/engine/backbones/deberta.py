@@ -30,6 +30,7 @@ class Deberta(nn.Module):
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.embeddings, self.layers = model.embeddings, model.encoder.layer
+        self._int8: Any = None
         self._heads = model.config.num_attention_heads
         buckets, places = model.config.position_buckets, torch.arange(WINDOW)
         reach = model.encoder.max_relative_positions
@@ -41,11 +42,20 @@ class Deberta(nn.Module):
         self.positions: Tensor  # (layers, 2, heads, positions, width)
         self.register_buffer("positions", self._by_head(torch.stack(projected)).contiguous(), False)
 
+    def quantize(self, probe: Sequence[int]) -> None:
+        """Run the layers in int8, for good. It needs fp32 on a CPU."""
+        from cdg_parlai.engine.int8.encoder import Int8Encoder
+
+        self._int8 = Int8Encoder(self.layers, self._heads, lambda: self([probe]), self.positions)
+        del self.layers, self.positions
+
     def forward(self, texts: Sequence[Sequence[int]]) -> Sequence[Tensor]:
         """Each text's states, (tokens, width)."""
         tokens = torch.tensor([t for text in texts for t in text], device=self.distances.device)
         hidden = self.embeddings.LayerNorm(self.embeddings.word_embeddings(tokens))
         lengths = list(map(len, texts))
+        if self._int8:
+            return self._int8(hidden.split(lengths), self.distances)
         for layer, positions in zip(self.layers, self.positions, strict=True):
             own = layer.attention.self
             projections = own.query_proj, own.key_proj, own.value_proj

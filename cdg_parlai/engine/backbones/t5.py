@@ -75,7 +75,7 @@ def _heads(attention: Any, name: str, rows: Tensor, sizes: list[int]) -> list[Te
 def _attend(attention: Any, queries: list[Tensor], seen: Sequence[Any]) -> Tensor:
     """seen: each text's keys, values and bias."""
     mixed = [
-        scaled_dot_product_attention(own, *others, scale=1)[0].transpose(0, 1)
-        for own, others in zip(queries, seen, strict=True)
+        scaled_dot_product_attention(own, keys, values, bias, scale=1)[0].transpose(0, 1)
+        for own, (keys, values, bias) in zip(queries, seen, strict=True)
     ]
     return attention.o(torch.cat(mixed).flatten(1))

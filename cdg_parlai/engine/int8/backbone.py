@@ -1,7 +1,7 @@
 """A trained transformer in 8 bits. It reads and writes as the original does, but cannot learn."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +12,7 @@ from cdg_parlai.engine.backbones.products import Projection
 from cdg_parlai.engine.backbones.transformer import Transformer
 from cdg_parlai.engine.cache import Newcomers, Seating, TreeCache, whole_lanes
 from cdg_parlai.engine.int8 import product
+from cdg_parlai.engine.int8.cores import leaving_the_cores
 from cdg_parlai.engine.int8.graph import Graph
 from cdg_parlai.engine.int8.layers import Layers
 from cdg_parlai.engine.layout import Layout, Segment
@@ -31,7 +32,6 @@ class Int8Transformer(CachingBackbone):
         self.vocabulary_size = model.vocabulary_size
         self.position_embedding = model.position_embedding
         self._memory = Memory()
-        self._writers: list[int] = []
 
         # Any text shows which channels are large; a vocabulary's early words are common ones.
         last = min(model.vocabulary_size - 1, 2000)
@@ -47,15 +47,8 @@ class Int8Transformer(CachingBackbone):
         head = model.head, model.head_bias, product.channel_sizes(hidden)
         self._head = graph.session([product.multiply(graph, graph.input("hidden"), *head)])
 
-    @contextmanager
-    def writing(self) -> Iterator[None]:
-        """PyTorch's threads spin after each of its steps, on cores that the graph then needs."""
-        self._writers.append(torch.get_num_threads())
-        torch.set_num_threads(1)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(self._writers.pop())  # whoever leaves last restores the first
+    def writing(self) -> AbstractContextManager[object]:
+        return leaving_the_cores()
 
     def head_of(self, rows: Tensor) -> Tensor:
         return torch.from_numpy(self._head.run(None, {"hidden": rows.detach().numpy()})[0])

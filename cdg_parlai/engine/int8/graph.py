@@ -36,7 +36,8 @@ class Graph:
     def reshape(self, value: str, *shape: int) -> str:
         return self.op("Reshape", value, torch.tensor(shape))
 
-    def session(self, outputs: Sequence[str]) -> Any:
+    def session(self, outputs: Sequence[str], threads: int = 0) -> Any:
+        """threads: by default as many as PyTorch has."""
         stored = {name: own for name, own in self._constants.items() if own.size > _MOST_INLINE}
         declared = [_declared(*each, each[0] in stored) for each in self._constants.items()]
         ends = [helper.make_tensor_value_info(name, _type(np.float32), None) for name in outputs]
@@ -45,7 +46,7 @@ class Graph:
             opset_imports=[helper.make_opsetid(*each) for each in _OPSETS.items()],
             ir_version=10,
         )
-        return _session(model.SerializeToString(), stored)
+        return _session(model.SerializeToString(), stored, threads or torch.get_num_threads())
 
     def _add(
         self, kind: str, operands: Sequence[Operand], names: list[str], attributes: dict[str, Any]
@@ -74,10 +75,10 @@ def _declared(name: str, value: np.ndarray, is_outside: bool) -> Any:
     return tensor
 
 
-def _session(model: bytes, constants: Mapping[str, np.ndarray]) -> Any:
+def _session(model: bytes, constants: Mapping[str, np.ndarray], threads: int) -> Any:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 3
+    options.intra_op_num_threads, options.log_severity_level = threads, 3
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.enable_mem_pattern = False  # shapes change at every step
     options.add_session_config_entry("session.force_spinning_stop", "1")  # torch needs the cores

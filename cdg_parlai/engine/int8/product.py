@@ -16,7 +16,6 @@ from torch import Tensor, nn
 
 from cdg_parlai.engine.int8.graph import Graph
 
-_BLOCK = 64  # channels that are mixed
 _MOST_INPUT, _MOST_WEIGHT = 63, 127  # two products of full bytes overflow on CPUs without VNNI
 
 
@@ -39,9 +38,11 @@ def channel_sizes(inputs: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def multiply(graph: Graph, rows: str, weight: Tensor, bias: Tensor | None, sizes: Tensor) -> str:
-    """rows @ weight.T + bias. sizes: of each channel of some typical rows."""
-    width, mixing = len(sizes), _hadamard(math.gcd(len(sizes), _BLOCK))
+def multiply(
+    graph: Graph, rows: str, weight: Tensor, bias: Tensor | None, sizes: Tensor, block: int = 64
+) -> str:
+    """rows @ weight.T + bias. sizes: of each channel of typical rows. block: channels to mix."""
+    width, mixing = len(sizes), _hadamard(math.gcd(len(sizes), block))
     weight = weight.float()
     shares = (weight.norm(dim=0) / (sizes + sizes.median() + 1e-12)).sqrt() + 1e-12
     mixed = (mixing / shares.view(-1, 1, len(mixing))) @ weight.T.unflatten(0, (-1, len(mixing)))
