@@ -8,7 +8,8 @@ import pytest
 import torch
 
 from cdg_parlai.core.exchange import Request
-from cdg_parlai.engine.merging import Tasks, together
+from cdg_parlai.engine.merging import together
+from cdg_parlai.engine.scheduler import Scheduler
 from cdg_parlai.replying.load import load_replier
 from cdg_parlai.tasks import sample
 from tests import tiny
@@ -40,7 +41,7 @@ def test_replies_that_join_at_any_step_are_those_written_alone(train, backbones,
     def work(at):
         found[at] = replier.reply(*jobs[at])[0].text
 
-    tasks, draw = Tasks(), random.Random(0)
+    tasks, draw = Scheduler(), random.Random(0)
     for at in range(len(jobs)):
         tasks.start(partial(work, at))
         for _ in range(draw.randint(0, 8)):
@@ -56,7 +57,7 @@ def test_a_failed_call_reaches_its_own_tasks_and_no_other():
     def inverses(numbers):
         return [1 / number for number in numbers]
 
-    found, tasks = [], Tasks()
+    found, tasks = [], Scheduler()
 
     def work(function, number):
         try:

@@ -13,7 +13,7 @@ from parlai.utils import logging
 from cdg_parlai.core.errors import CdgError
 from cdg_parlai.core.exchange import Reply, Request
 from cdg_parlai.engine.backbones.cached import CachingBackbone
-from cdg_parlai.engine.merging import Tasks
+from cdg_parlai.engine.scheduler import Scheduler
 from cdg_parlai.engine.text.vocabulary import MAX_CHARACTERS_PER_TOKEN
 from cdg_parlai.methods.generator import GeneratorMethod
 from cdg_parlai.replying.speaker import Speaker
@@ -112,7 +112,7 @@ class Worker:
         self._thread.join()
 
     def _run(self) -> None:
-        running = Tasks()
+        running = Scheduler()
         while self._is_open or running:
             jobs = self._take(len(running))
             if jobs and not self._merges_steps:
