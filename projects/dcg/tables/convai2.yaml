@@ -13,6 +13,8 @@ rows:
   Pretrained:
     train: -m cdg_parlai:pretrained -o $budget -tstep 1
     paper: [60.16, 72.47, 23.12, 12.33, 1.54, 8.95]
+  FUDGE:
+    train: -m cdg_parlai:fudge -o $budget
   PPLM:
     train: -m cdg_parlai:pplm -o $budget
     paper: [59.90, 75.98, 25.03, 13.20, 1.65, 9.06]
