@@ -7,6 +7,7 @@ import torch
 
 from cdg_parlai.core.exchange import Request
 from cdg_parlai.methods.choosing import merit
+from cdg_parlai.methods.dcg_method import DcgMethod
 from cdg_parlai.replying.load import load_replier
 from tests.tiny import GLAD
 
@@ -58,3 +59,8 @@ def test_a_real_model_prefers_the_reply_with_the_attributes_that_fits(load):
     ]
     turn, model = replier.turn(request, replier.settings), replier.model
     assert merit(model, turn, list(map(model.reply_tokens, texts)), 2048).argmax() == 0
+
+
+def test_topk_draws_no_warning_when_candidates_are_sampled_by_it():
+    assert DcgMethod(topk=5).idle({"topk": 5})
+    assert not DcgMethod(topk=5, candidates=4).idle({"topk": 5})

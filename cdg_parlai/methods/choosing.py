@@ -3,9 +3,9 @@
 No judge takes part, so it works for any attributes, and every judge is free to score the result.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -29,6 +29,9 @@ class ChoosingSettings(DecodingSettings):
         "Sample this many replies, and send the one that best shows the attributes and fits "
         "the chat. It takes the place of --beam-size."
     )
+
+    def idle(self, given: Mapping[str, Any]) -> list[str]:
+        return DecodingSettings.idle(self.sampling() if self.candidates > 1 else self, given)
 
     def sampling(self: _Settings) -> _Settings:
         """The search that writes the candidates."""
