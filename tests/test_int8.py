@@ -3,6 +3,7 @@
 import json
 import random
 import shutil
+import weakref
 from dataclasses import replace
 from pathlib import Path
 
@@ -152,6 +153,19 @@ def test_a_model_in_int8_gives_its_threads_back_and_saves_what_was_trained(load,
     agent.save(str(tmp_path / "copy"))
     stored, copy = map(Checkpoint.load, (agent.opt["model_file"], tmp_path / "copy"))
     torch.testing.assert_close(copy.weights, stored.weights, atol=0, rtol=0)
+
+
+def test_the_plain_matrices_are_let_go(model_file, monkeypatch):
+    matrices, build = [], engine.Int8Transformer.__init__
+
+    def noting(self, model):
+        matrices.extend(map(weakref.ref, (model.head, model.mlps[0].widen.weight)))
+        build(self, model)
+
+    monkeypatch.setattr(engine.Int8Transformer, "__init__", noting)
+    replier = load_replier(model_file, no_cuda=True)
+    assert replier.model.backbone.IS_INT8
+    assert [matrix() for matrix in matrices] == [None, None]
 
 
 def test_without_the_runtime_torch_replies(model_file, monkeypatch):

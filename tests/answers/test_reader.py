@@ -65,7 +65,7 @@ def test_an_answerer_gives_the_probability_of_the_unmerged_reader(reader_file, f
     settings, checkpoint = open_model(reader_file, dtype="fp32")
     plain = settings.load(Schema({}), checkpoint, reader_file)
     (found,) = plain.read([plain.case(["Who sails?"], "", "Ada sails far.")], 99)
-    bot = load_replier(fallback_file, verdict="reader", reader_model=reader_file)
+    bot = load_replier(fallback_file, verdict="reader", reader_model=reader_file, dtype="fp32")
     asked = Request.of("Who sails?", knowledge="Ada sails far.")
     others = [replace(asked, history=("Hello!",)), replace(asked, knowledge=None)]
     replies = bot.reply([*others, asked], bot.settings.silent())
