@@ -1,5 +1,7 @@
 """Choosing the device and the precision, and saying what to do when its memory runs out."""
 
+import ctypes
+import platform
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,6 +37,12 @@ def is_native(dtype: torch.dtype, device: torch.device) -> bool:
     if dtype == torch.bfloat16:
         return torch.cpu._is_avx512_bf16_supported()
     return torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_fp16_supported()
+
+
+def release_freed_memory() -> None:
+    """glibc would keep what a model's matrices took, long after they are gone."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from cdg_parlai.engine.backbones.backbone import Backbone, Stepper
 from cdg_parlai.engine.backbones.causal import load_backbone, load_vocabulary, natural_turn_format
 from cdg_parlai.engine.backbones.transformer import Transformer
 from cdg_parlai.engine.decoding.decoder import DecodingSettings
+from cdg_parlai.engine.hardware import release_freed_memory
 from cdg_parlai.engine.likelihood import SpanScore
 from cdg_parlai.engine.text.vocabulary import ChatVocabulary, Vocabulary
 from cdg_parlai.methods.method import Method, Model
@@ -164,6 +165,7 @@ class GeneratorMethod(DecodingSettings, Method):
             from cdg_parlai.engine.int8.backbone import Int8Transformer
 
             model.backbone = Int8Transformer(cast(Transformer, model.backbone))
+            release_freed_memory()
         elif self.REUSES_PROMPTS and not is_training:
             model.backbone.remember_prompts()
         model.backbone.pack()
