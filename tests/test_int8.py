@@ -203,7 +203,7 @@ def test_the_encoders_graphs_equal_their_plain_passes(reader, exact_products, tm
 
 
 def test_the_shipped_bot_is_about_as_sure_in_int8_of_the_same_answers():
-    rows = Path(HELP).with_name("questions_valid.jsonl").read_bytes().splitlines()[::10]
+    rows = Path(HELP).with_name("questions_valid.jsonl").read_bytes().splitlines()[::4]
     requests = [Request.of(json.loads(row)["history"]) for row in rows]
     plain, fast = (
         load_replier(shipped(FALLBACK), knowledge_file=HELP, no_cuda=True, quantize=quantize).reply(
