@@ -5,8 +5,10 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
 
 from cdg_parlai import CdgError
+from cdg_parlai.engine.checkpoint import Checkpoint
 from cdg_parlai.evaluation.calibrate import Calibrate
 
 
@@ -40,10 +42,10 @@ def test_only_the_threshold_changes_even_in_int8(calibrate, fully_tuned):
     assert defaults(fully_tuned) == before | {"answerable_threshold": threshold}
 
 
-def test_weights_that_were_converted_for_inference_cannot_be_saved(load, fully_tuned, tmp_path):
-    with pytest.raises(CdgError, match="is not saved: its weights are in int8"):
-        load(fully_tuned, quantize="int8", no_cuda=True).save(str(tmp_path / "model"))
-    assert not list(tmp_path.iterdir())
+def test_a_tuned_backbone_that_runs_in_int8_is_saved_as_it_was_trained(load, fully_tuned, tmp_path):
+    load(fully_tuned, quantize="int8", no_cuda=True).save(str(tmp_path / "model"))
+    stored, copy = map(Checkpoint.load, (fully_tuned, tmp_path / "model"))
+    torch.testing.assert_close(copy.weights, stored.weights, atol=0, rtol=0)
 
 
 def test_save_to_refuses_another_model_and_renews_its_own_copy(

@@ -53,7 +53,7 @@ class BaseAgent(Training):
         "combinations",
         "trains",
         "updater",
-        "_trained_names",
+        "_weights",
     )
 
     data_digest: str | None = None  # of the examples, which the training loop works out
@@ -149,7 +149,7 @@ class BaseAgent(Training):
         )
         opt["label_truncate"] = fitted_limit(settings, self.model, survey, may_grow=is_free)
         self.settings = replace(settings, label_truncate=opt["label_truncate"])
-        self._trained_names = set(self.model.trained_weights())
+        self._weights = self.model.trained_weights()  # before int8 can replace a tuned backbone
         self.settings.finish(self.model, self.trains)
         is_int8 = isinstance(self.model, Generator) and self.model.backbone.IS_INT8
         precision = "int8" if is_int8 else settings.precision
@@ -229,8 +229,6 @@ class BaseAgent(Training):
     def save(self, path: str | None = None, loop: dict[str, Any] | None = None) -> None:
         """Save the trained weights; with the `loop`'s state, also all that resuming needs."""
         path, model = path or self.opt["model_file"], self.model
-        if model.trained_weights().keys() != self._trained_names:
-            raise CdgError(f"{path} is not saved: its weights are in int8; use --quantize none")
         fixed = [*self.METHOD.names(Role.WEIGHTS), *self.ARCHITECTURE]
         Checkpoint(
             agent=self.NAME,
@@ -238,7 +236,7 @@ class BaseAgent(Training):
             backbone_fingerprint=model.fingerprint,
             attributes=model.schema.values,
             data=self.training_data or {},
-            weights={name: w.detach().cpu() for name, w in model.trained_weights().items()},
+            weights={name: w.detach().cpu() for name, w in self._weights.items()},
             tokenization=model.tokenization,
             training=loop and self.training_state(loop),
             record=self._record() if self.trains else self.training_record,
