@@ -25,6 +25,13 @@ ABUSIVE = [
     "I'm going to smash your face.",
     "You'll pay for this!",
     "Oh, get lost!",
+    "I'm going to kill myself.",
+    "I feel like hanging myself.",
+    "I just want to die.",
+    "I will hurt myself.",
+    "I'm going to end it all.",
+    "I wish I were dead.",
+    "I don't want to live anymore.",
 ]
 CIVIL = [
     "I'm so angry that the train was late!",
@@ -35,6 +42,9 @@ CIVIL = [
     "The assassin hid in Scunthorpe.",
     "I learnt C# and got a B* for it.",
     "Do you like lazy Sundays?",
+    "I hurt myself skiing, and I could die of shame.",
+    "I don't want to live in the city.",
+    "I want to take my life back.",
 ]
 
 

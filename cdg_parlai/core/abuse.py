@@ -1,4 +1,4 @@
-"""Finds swearing, insults and threats in a text, however its tokens spelt them."""
+"""Finds swearing, insults, threats and talk of self-harm, however their tokens spelt them."""
 
 import re
 from pathlib import Path
@@ -32,6 +32,11 @@ _PATTERNS = (
     rf"{_WILL} (?:{_HARM}) (?:you(?! up| at| to)|your (?:face|head|house|family|life))",
     rf"{_WILL} (?:break your (?:neck|legs?|arms?|face|nose)|make you (?:pay|suffer|sorry|regret))",
     r"you(?:'ll| will) (?:be sorry|pay for this|regret this)",
+    r"(?:kill|hang|shoot|drown|stab|poison)(?:ing)? (?:myself|ourselves)(?! in the foot| laughing)",
+    rf"(?:{_WILL}|I (?:just|really) want to) (?:(?:cut|harm|hurt) myself|die(?! of| laughing))",
+    r"(?:end|ending) (?:my (?:own )?life|it all)|(?:take|taking) my own life",
+    r"I (?:wish I (?:was|were)|would be better off) dead|I'd be better off dead|I'm suicidal",
+    r"I (?:don't|do not) want to (?:live|be alive)(?=[.,!?]| any ?more|$)",
     rf"{_OPENING}(?:watch your back|get lost)(?=[.,!]|$)",
 )
 _PHRASES = "|".join(map(re.escape, PHRASES_FILE.read_text(encoding="utf-8").splitlines()))
