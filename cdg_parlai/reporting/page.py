@@ -12,7 +12,7 @@ from cdg_parlai.evaluation.statistics import FEWEST_CONTEXTS, FEWEST_TURNS
 from cdg_parlai.reporting import labels
 from cdg_parlai.reporting.glossary import meaning
 from cdg_parlai.reporting.paper_table import entry_of, width_of
-from cdg_parlai.reporting.systems import CONSTANT
+from cdg_parlai.reporting.systems import CONSTANT, GOLD
 from cdg_parlai.reporting.turns import Turn
 
 _FOLDER = Path(__file__).with_name("page_files")
@@ -27,7 +27,7 @@ def render(report: Mapping[str, Any], turns: Sequence[Turn]) -> str:
     )
     environment.filters["label"] = _label
     environment.globals |= {"meaning": meaning, "entry_of": entry_of, "width_of": width_of}
-    environment.globals["labels"] = labels
+    environment.globals |= {"labels": labels, "GOLD": GOLD}
     script = (_FOLDER / "turns.js").read_text(encoding="utf-8")
     return environment.get_template("page.html").render(
         report,
