@@ -113,23 +113,33 @@ def test_one_command_gives_the_table_and_a_second_makes_up_only_for_a_failed_see
     assert rf"\pm {100 * spread:.1f}$" in lines[4]
 
 
-def test_judges_are_rows_too_and_each_task_gets_its_lines(own, monkeypatch, mae_file):
+def test_judges_are_rows_too_and_each_task_gets_its_lines(own, monkeypatch, mae_file, reader):
     monkeypatch.setattr(subprocess, "call", commands.call)
     asked = {"history": ["Hi."], "attributes": {"act": "inform"}}
     rated = [asked | {"response": "No! " * n, "ratings": {"act": n}} for n in range(1, 6)]
     Path("rated.jsonl").write_text("\n".join(map(json.dumps, rated)))
     text = f"""tasks: {{a: -t cdg_parlai:sample, b: -t cdg_parlai:sample}}
-report: --ratings rated.jsonl --metrics mae
-columns: {{R&D: spearman/act/act_mae}}
-rows: {{"[no]": {{model: {mae_file}, paper: [0.5]}}}}"""
+report: --ratings rated.jsonl
+columns: {{R&D: spearman/act/act_score}}
+rows:
+  "[no]": {{model: {mae_file}, paper: [0.5]}}
+  Blanks: {{metric: ctrleval, flags: --ctrleval-model {reader["t5"]}}}"""
     own(text)
-    (result,) = Path("runs/results").glob("*/report.json")
-    rho = json.loads(result.read_bytes())["agreement"]["act"]["metrics"]["act_mae"]["spearman"]
-    assert Path("runs/own/table.tex").read_text().splitlines()[2:7:2] == [
-        r"Task & System & R\&D $\uparrow$ \\",
-        rf"a & {{[}}no] & $\mathbf{{{rho:.2f}}}$ \\",
-        rf"b & {{[}}no] & $\mathbf{{{rho:.2f}}}$ \\",
-    ]
+    rho = {
+        name: each["spearman"]
+        for result in Path("runs/results").glob("*/report.json")
+        for name, each in json.loads(result.read_bytes())["agreement"]["act"]["metrics"].items()
+    }
+    with Path("runs/own/table.csv").open(encoding="utf-8-sig") as table:
+        cells = {(c["task"], c["system"]): float(c["value"]) for c in csv.DictReader(table)}
+    assert cells == {
+        (task, system): pytest.approx(rho[score])
+        for task in "ab"
+        for system, score in (("[no]", "act_mae"), ("Blanks", "act_ctrleval"))
+    }
+    _, _, headings, _, first, *_ = Path("runs/own/table.tex").read_text().splitlines()
+    assert headings == r"Task & System & R\&D $\uparrow$ \\"
+    assert first.startswith(r"a & {[}no] & $")
     assert "| b | \\[no], in the paper | 0.5 |" in Path("runs/own/table.md").read_text()
 
 
@@ -143,6 +153,7 @@ rows: {{"[no]": {{model: {mae_file}, paper: [0.5]}}}}"""
         ("rows:", "against: Theirs\nrows:", 'line 5: "Theirs" is no row'),
         ("rows:", "columns: {B: blue-1}\nrows:", 'line 5: there is no column "blue-1"'),
         ("rows:", "extends: own.yaml\nrows:", "line 5: own.yaml should be another"),
+        ("rows:", "rows:\n  J: {metric: judge}", "line 6: a metric is scored against people"),
         ("rows:", "version: 2\nrows:", "line 5: this release reads version 1"),
         ("rows:", "train: --lerningrate 1\nrows:", "line 5: unrecognized arguments: --lern"),
         (":sample", ":sampel", "line 2: .*Sampel.*check the name"),

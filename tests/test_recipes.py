@@ -75,10 +75,13 @@ def run_tiny(monkeypatch, tmp_path, datapath, backbones, reader, scorers):
 @pytest.fixture
 def ratings(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    asked = {"history": ["Hi."], "attributes": {"emotion": "anger"}}
-    rated = [asked | {"response": "No! " * n, "ratings": {"emotion control": n}} for n in range(9)]
-    Path("study").mkdir()
-    Path("study/means.jsonl").write_text("\n".join(map(json.dumps, rated)))
+    attributes = {"emotion": "anger", "act": "inform", "persona": ["i ski."]}
+    rated = [
+        {"history": ["Hi."], "attributes": attributes, "response": "No! " * n}
+        | {"ratings": dict.fromkeys(["emotion", "act", "uses_persona"], n)}
+        for n in range(9)
+    ]
+    Path("ratings.jsonl").write_text("\n".join(map(json.dumps, rated)))
 
 
 @pytest.mark.parametrize("file", TABLES, ids=lambda file: file.stem)
@@ -97,8 +100,8 @@ def test_every_row_trains_and_fills_its_cells(file, run_tiny, ratings, wordnet, 
     experiment = read_experiment(str(file), None, None)
     with Path("runs", experiment.name, "table.csv").open(encoding="utf-8-sig") as table:
         cells = {(each["system"], each["column"]) for each in csv.DictReader(table)}
-    columns = [c for c in experiment.columns if "control" not in c.part or "emotion" in c.part]
-    assert {(row.name, c.heading) for row in experiment.rows for c in columns} <= cells
+    systems = [row.name for row in experiment.rows if row.kind != "metric"]  # those suit some
+    assert {(name, column.heading) for name in systems for column in experiment.columns} <= cells
 
 
 @pytest.mark.parametrize("name", ZOO)

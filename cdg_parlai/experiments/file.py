@@ -15,7 +15,7 @@ _KEYS = (
     *("version", "extends", "sizes", "tasks", "seeds"),
     *("train", "report", "columns", "against", "rows"),
 )
-_SOURCES = ("train", "model", "replies")
+_SOURCES = ("train", "model", "replies", "metric")
 _DEFAULT_SEEDS = (42,)
 
 

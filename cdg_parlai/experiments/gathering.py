@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from cdg_parlai.reporting.glossary import CORRELATIONS
+from cdg_parlai.reporting.glossary import CORRELATIONS, common_name
 from cdg_parlai.reporting.turns import Turn
 
 Result = tuple[Path, dict[str, Any]]  # a report's folder, and its system's name and seed if any
@@ -31,7 +31,10 @@ def _judge(report: dict[str, Any]) -> dict[str, Any]:
             "count": found["count"],
             "failed_guards": {},
             "scores": {
-                name: {"value": each[method], "interval": each.get(f"{method}_interval")}
+                common_name(name): {
+                    "value": each[method],
+                    "interval": each.get(f"{method}_interval"),
+                }
                 for name, each in found["metrics"].items()
             },
         }

@@ -24,6 +24,7 @@ from cdg_parlai.core.digests import digest, path_digest
 from cdg_parlai.core.errors import CdgError
 from cdg_parlai.core.model_files import shipped
 from cdg_parlai.core.settings import flag
+from cdg_parlai.evaluation.control import MEASURES
 from cdg_parlai.experiments.file import Experiment, Row
 from cdg_parlai.experiments.nodes import Flags
 from cdg_parlai.experiments.steps import Step
@@ -85,6 +86,9 @@ class Planner:
         self, row: Row, task: Flags, is_rated: bool
     ) -> Iterator[tuple[int | None, list[Step], list[str], object]]:
         """For each seed: any training, the report's flags, and what the replies depend on."""
+        if row.kind == "metric":
+            yield None, [], *self._metric(row, is_rated)
+            return
         if row.kind == "replies":
             with _blaming([row.source]):
                 content: object = _contents({"cdg_replies_file": row.source.words[0]}, "replies")
@@ -99,8 +103,18 @@ class Planner:
             model = str(steps[0].folder / "model") if trained else row.source.words[0]
             seeding = ["--seed", str(seed)] if takes_a_seed and seed is not None else []
             spec = shlex.join([model, *row.flags.words, *seeding])
-            flags = ["--mae-model", model] if is_rated else ["--models", spec]
+            flags = ["--metrics", "mae", "--mae-model", model] if is_rated else ["--models", spec]
             yield seed, steps, [*flags, "--baselines", "false"], content
+
+    def _metric(self, row: Row, is_rated: bool) -> tuple[list[str], object]:
+        """The report's flags for a judge that needs no training, and what its scores depend on."""
+        with _blaming([row.source, row.flags]):
+            if not is_rated:
+                raise CdgError("a metric is scored against people; add --ratings FILE to report")
+            if (name := row.source.words[0]) not in MEASURES:
+                raise CdgError(f"the metric {name} is unknown; choose among {', '.join(MEASURES)}")
+            content = _contents(given(_parsed(Report.setup_args(), [row.flags])))
+        return ["--metrics", name, *row.flags.words, "--baselines", "false"], content
 
     def _training(self, row: Row, task: Flags) -> tuple[str, dict[int | None, Step]]:
         """The agent's name, and each seed's step."""

@@ -51,6 +51,7 @@ _BY_ENDING = {
     "_nli": _control(
         "{} consistency", "Sentences of the {} that a reply entails, less those it denies.", False
     ),
+    "_score": Meaning("{} score", "Where the rows are judges, each one's own score for the {}."),
 }
 _BY_NAME = {
     "f1": Meaning("Word F1", "The words that a reply shares with the gold reply."),
@@ -113,8 +114,16 @@ def meaning(name: str, part: str = "") -> Meaning:
     return replace(found, better=_REFUSING.get(part, NEITHER)) if name == "refusal" else found
 
 
+def common_name(name: str) -> str:
+    """`act_mae` and `act_acc` are both `act_score`, so that judges can share a column."""
+    return name if name in _BY_NAME else name.removesuffix(_ending(name)) + "_score"
+
+
+def _ending(name: str) -> str:
+    return next(each for each in _BY_ENDING if name.endswith(each))
+
+
 def _of_an_attribute(name: str) -> Meaning:
-    ending = next(each for each in _BY_ENDING if name.endswith(each))
-    found, attribute = _BY_ENDING[ending], name.removesuffix(ending)
+    found, attribute = _BY_ENDING[_ending(name)], name.removesuffix(_ending(name))
     title, text = found.title.format(attribute.capitalize()), found.text.format(attribute)
     return replace(found, title=title, text=text)

@@ -1,15 +1,15 @@
-# The example method beside DCG, CTRL and a prompted model, over three short seeds.
+# The example method beside the paper's DCG, CTRL and a prompted model, over three short seeds.
+# The sample task has every turn under every combination, so it needs no grid.
 tasks:
   sample: -t cdg_parlai:sample
 seeds: [1, 2, 3]
 train: -tstep 60 --label-truncate 32 --skip-generation true
-report: --metrics judge,language --grid-contexts 6
+report: --metrics judge,language --grid-contexts 0
 against: CTRL
 columns:
   Emotion: emotion_acc
   Act: act_acc
-  Grid emotion: grid/emotion_acc
-  Grid act: grid/act_acc
+  Context fit: context_fit
   BLEU-1: bleu-1
 rows:
   Pooled:

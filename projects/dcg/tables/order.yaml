@@ -1,12 +1,19 @@
 # Ours: the paper's order of attributes and history against the faster one.
+# A step in the paper's order takes about three times as long, so the last row has the first's time.
 extends: dailydialog.yaml
-against: prefix, equal steps
+report: -dt test -ne $turns --grid-contexts 16 --metrics judge,outside,language
+against: After the history
+columns:
+  Grid emotion: grid/emotion_acc
+  Grid emotion, second judge: grid/emotion_outside_acc
+  Grid act: grid/act_acc
+  E-ACC: emotion_acc
+  A-ACC: act_acc
+  BLEU-1: bleu-1
 rows:
-  prefix, equal steps:
-    train: -m cdg_parlai:dcg -o $dailydialog_presets --attribute-position prefix
-  after-history, equal steps:
+  After the history:
     train: -m cdg_parlai:dcg -o $dailydialog_presets --attribute-position after-history
-  prefix, equal time:
-    train: -m cdg_parlai:dcg -o $dailydialog_presets --attribute-position prefix -tstep -1 -eps -1 -ttim $seconds
-  after-history, equal time:
-    train: -m cdg_parlai:dcg -o $dailydialog_presets --attribute-position after-history -tstep -1 -eps -1 -ttim $seconds
+  Before the history:
+    train: -m cdg_parlai:dcg -o $dailydialog_presets --attribute-position prefix
+  Before the history, a third of the steps:
+    train: -m cdg_parlai:dcg -o $dailydialog_presets --attribute-position prefix $third
