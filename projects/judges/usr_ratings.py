@@ -2,7 +2,7 @@
 
 It reads the JSON list that tanyuqian/ctc-gen-eval distributes.
 
-    python projects/judges/usr_ratings.py usr_personachat.json > usr.jsonl
+    python projects/judges/usr_ratings.py usr_personachat.json >> ratings.jsonl
 """
 
 import argparse

@@ -38,5 +38,5 @@ rows:
     paper: [68.25, 79.00, 28.53, 18.34, 2.39, 11.63]
   Pretrained, told in words:
     train: -m cdg_parlai:pretrained -o $budget -tstep 1 --attribute-text true
-  DCG with our adapter and guidance:
+  Our DCG, with an adapter and guidance:
     train: -m cdg_parlai:dcg -o $budget

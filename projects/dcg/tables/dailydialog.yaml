@@ -73,5 +73,5 @@ rows:
     paper: [60.41, 64.57, 38.07, 39.45, 22.45, 9.20, 19.55]
   Pretrained, told in words:
     train: -m cdg_parlai:pretrained -o $budget -tstep 1 --attribute-text true
-  DCG with our adapter and guidance:
+  Our DCG, with an adapter and guidance:
     train: -m cdg_parlai:dcg -o $budget
