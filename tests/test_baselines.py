@@ -14,6 +14,7 @@ from parlai.scripts.train_model import setup_args
 from cdg_parlai import CdgError
 from cdg_parlai.core.exchange import Request
 from cdg_parlai.engine.checkpoint import Checkpoint
+from cdg_parlai.methods.baselines.cocon import ContentBlock
 from cdg_parlai.methods.baselines.fudge import Reweighted
 from cdg_parlai.methods.baselines.pplm import Perturbation, Perturbed
 from cdg_parlai.methods.generator import Turn
@@ -211,6 +212,13 @@ def test_cocon_writes_as_it_scores_and_hides_the_token_to_come(family, trained, 
     first, second = model.score([turn], [[[30]], [[99]]], [True, True])[0]
     assert first.log_probs[0].item() == pytest.approx(second.log_probs[0].item(), abs=1e-5)
     assert first.log_probs[1].item() != pytest.approx(second.log_probs[1].item(), abs=1e-4)
+
+
+def test_cocon_s_block_passes_on_its_content_before_any_training():
+    content, text = torch.eye(8)[:1], torch.eye(8)[1:2]
+    changed = ContentBlock(8, 2)(content, text, bias=torch.full((1, 1), 50.0))
+    assert (changed - text).argmax() == content.argmax()
+    assert (changed - text).max() > 0.05
 
 
 def test_cocon_trains_only_its_block_and_its_losses_fall(trained, load):

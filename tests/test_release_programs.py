@@ -21,7 +21,12 @@ ROOT = Path(__file__).parents[1]
 STORED = ROOT / "tests" / "release" / "e30e4c8"
 PROGRAMS = (STORED / "documented.txt").read_text().partition("\n")[2].split("\n\n")
 _OWN = "-t cdg_parlai:from_file --cdg-file examples/questions"
-ADDED = {  # since the release
+ADDED = {  # since the release, in an order in which they can run
+    "parlai train_model -t cdg_parlai:dailydialog_cg -m cdg_parlai:ctrl": "dailydialog_cg_ctrl",
+    "parlai train_model -t cdg_parlai:dailydialog_cg -m cdg_parlai:dcg -o cdg_parlai/dcg/frozen "
+    "-mf models/frozen/model": "-mf models/frozen/model",
+    "cdg-parlai report --models models/dailydialog_cg_ctrl/model models/frozen/model "
+    "--names CTRL DCG": "CTRL",
     "cdg-parlai passages examples/help": "Files read: 12. Skipped: 0.",
     "parlai eval_model -mf zoo:cdg_parlai/fallback/model --knowledge-file examples/help "
     f"{_OWN}.csv --cdg-split none": "needlessly_refused",
@@ -123,10 +128,11 @@ def test_the_commands_run(program, run, while_serving, capsys, logged):
         logged.clear()
 
 
-@pytest.mark.parametrize("command", ADDED, ids=lambda command: command.split()[1])
-def test_the_newer_commands_run(command, run, capsys, logged):
-    run(command)
-    assert ADDED[command] in capsys.readouterr().out + "\n".join(logged)
+def test_the_newer_commands_run(run, capsys, logged):
+    for command, sign in ADDED.items():
+        run(command)
+        assert sign in capsys.readouterr().out + "\n".join(logged), command
+        logged.clear()
 
 
 def rate_unevenly(study, *_):

@@ -1,95 +1,101 @@
-"""Whether CoCon's block learns to use its content: python projects/dcg/cocon.py --help
+"""What a CoCon model does with its content: python projects/dcg/cocon.py MODEL
 
-The block is given each reply as the content from which to predict that very reply. If it uses the
-content, its loss on new replies falls below its loss with no content.
+First each reply is its own content, as in training. Then three kinds of content ask for an emotion
+after validation turns, and the zoo's two judges say how often the reply has it.
 """
 
-import argparse
+import sys
+from collections.abc import Callable, Sequence
 from random import Random
 
 import torch
 from parlai.core.params import ParlaiParser
-from parlai.core.teachers import create_task_agent_from_taskname
-from torch import Tensor
-from tqdm import trange
+from scipy.stats import binomtest
 
+from cdg_parlai.engine.checkpoint import Checkpoint
 from cdg_parlai.engine.decoding.constraints import Blocklist, Constraints
 from cdg_parlai.engine.decoding.loop import generate
 from cdg_parlai.engine.decoding.selection import BeamSearch
-from cdg_parlai.methods.baselines.cocon import Cocon, CoconMethod
-from cdg_parlai.methods.catalogue import load_model
+from cdg_parlai.evaluation.control import add_judge_flags
+from cdg_parlai.evaluation.judged import Accuracy, OutsideAccuracy
+from cdg_parlai.evaluation.replies import Question, Reply
+from cdg_parlai.methods.baselines.cocon import Cocon
+from cdg_parlai.methods.catalogue import load_model, open_model
 from cdg_parlai.methods.generator import Turn
+from cdg_parlai.tasks import dailydialog
+from cdg_parlai.tasks.examples import Example, shuffled
 
-BATCH, HELD_OUT, HISTORY_TOKENS, REPLY_TOKENS = 8, 64, 10, 20
-EMOTIONS = ("anger", "disgust", "fear", "happiness", "sadness", "surprise")
-
-
-def loss(model: Cocon, turns: list[Turn], has_content: bool, is_masked: bool) -> Tensor:
-    contents = [turn.reply[:-1] if has_content else () for turn in turns]
-    scores = model.score(turns, [contents], [is_masked])
-    return -torch.cat([own.log_probs for (own,) in scores]).mean()
+SCORED, CONTEXTS, HISTORY_TOKENS, REPLY_TOKENS = 64, 20, 48, 24
+FEELINGS = {"anger": "angry", "disgust": "disgusted", "fear": "afraid"}
+FEELINGS |= {"happiness": "happy", "sadness": "sad", "surprise": "surprised"}
 
 
-def read_turns(model: Cocon, count: int) -> list[Turn]:
-    opt = ParlaiParser().parse_kwargs(task="cdg_parlai:dailydialog_cg", loglevel="error")
-    examples, words = create_task_agent_from_taskname(opt)[0].examples, model.vocabulary
+def as_turn(model: Cocon, example: Example) -> Turn:
+    words = model.vocabulary
+    history, reply = words.transcript(example.history), words.whole_turn(example.response)
+    return Turn(history[-HISTORY_TOKENS:], reply[:REPLY_TOKENS])
+
+
+def show_losses(model: Cocon, title: str, examples: Sequence[Example]) -> None:
+    turns = [as_turn(model, each) for each in examples[:SCORED]]
+    contents = [[turn.reply[:-1] for turn in turns], [()] * len(turns)]
+    own, none = (
+        -torch.cat([each.log_probs for each in scores]).mean()
+        for scores in zip(*model.score(turns, contents, hide_next=(True, False)), strict=True)
+    )
+    print(f"{title}: a loss of {own:.2f} with themselves as content, and {none:.2f} with none")
+
+
+def steered(
+    model: Cocon, contexts: Sequence[Example], content: Callable[[str], str]
+) -> list[Reply]:
+    words = model.vocabulary
+    asked = [(each, emotion) for each in contexts for emotion in FEELINGS]
+    turns = [Turn(as_turn(model, each).history) for each, _ in asked]
+    contents = [model.words.words(content(emotion)) for _, emotion in asked]
+    constraints = Constraints(Blocklist(words, [], model.backbone.device), 1, 3)
+    stepper = model.start(turns, contents, REPLY_TOKENS)
+    written = generate(stepper, BeamSearch(), constraints, REPLY_TOKENS)
     return [
-        Turn(
-            words.transcript(each.history[-1:])[-HISTORY_TOKENS:],
-            words.whole_turn(each.response)[:REPLY_TOKENS],
-        )
-        for each in Random(0).sample(list(examples), count)
+        Reply(Question(each.history, (("emotion", emotion),)), words.decode(best.tokens).strip())
+        for (each, emotion), (best, *_) in zip(asked, written, strict=True)
     ]
 
 
-@torch.no_grad()
-def start_as_a_copy(model: Cocon) -> None:
-    """The block then adds what it attends to, where it would have to learn that."""
-    attention, copy = model.block.attention, torch.eye(model.backbone.width)
-    attention.in_proj_weight[-len(copy) :] = copy
-    attention.out_proj.weight.copy_(copy)
+def show_control(judges: Sequence[Accuracy], title: str, replies: Sequence[Reply]) -> None:
+    print(title, *(each.text for each in replies[: 2 * len(FEELINGS)]), sep="\n  ")
+    for judge in judges:
+        name = judge.names(replies[0].question)[0]
+        found = binomtest(round(sum(each[name].value for each in judge(replies))), len(replies))
+        low, high = found.proportion_ci()
+        print(f"  {name}: {found.statistic:.0%} ({low:.0%} to {high:.0%})")
 
 
 @torch.no_grad()
-def show_replies(model: Cocon, turn: Turn) -> None:
-    contents = [model.words.tokens({"emotion": each}) for each in EMOTIONS]
-    constraints = Constraints(Blocklist(model.vocabulary, [], model.backbone.device), 1, 3)
-    stepper = model.start([turn] * len(contents), contents, REPLY_TOKENS)
-    replies = generate(stepper, BeamSearch(), constraints, REPLY_TOKENS)
-    for emotion, (reply, *_) in zip(EMOTIONS, replies, strict=True):
-        print(f"{emotion}:{model.vocabulary.decode(reply.tokens)}")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--examples", type=int, default=4000)
-    parser.add_argument("--steps", type=int, default=500)
-    parser.add_argument(
-        "--helped",
-        action="store_true",
-        help="Drop the paper's mask, which hides the next token, and start the block as a copy.",
-    )
-    options = parser.parse_args()
-    model = load_model(CoconMethod(no_cuda=True).resolved(is_training=True))
+def main(file: str) -> None:
+    add_judge_flags(parser := ParlaiParser())
+    opt, data = parser.parse_args([]), Checkpoint.peek(file).data
+    folds = dailydialog.load(opt["datapath"], data["cdg_split"], data["cdg_holdout"])
+    training, new = shuffled(folds["train"]), shuffled(folds["valid"])
+    model = load_model(*open_model(file), file)
     assert isinstance(model, Cocon)
-    if options.helped:
-        start_as_a_copy(model)
-    turns, is_masked = read_turns(model, HELD_OUT + options.examples), not options.helped
-    new, known = turns[:HELD_OUT], turns[HELD_OUT:]
-    optimizer = torch.optim.AdamW(model.block.parameters(), 1e-3)
-    for step in trange(options.steps):
-        batch = [known[(step * BATCH + at) % len(known)] for at in range(BATCH)]
-        optimizer.zero_grad()
-        loss(model, batch, True, is_masked).backward()
-        torch.nn.utils.clip_grad_norm_(model.block.parameters(), 1)
-        optimizer.step()
-    with torch.no_grad():
-        print(f"Training replies: {loss(model, known[:HELD_OUT], True, is_masked):.2f}")
-        print(f"New replies: {loss(model, new, True, is_masked):.2f}")
-        print(f"New replies, with no content: {loss(model, new, False, False):.2f}")
-    for turn in new[:3]:
-        show_replies(model, turn)
+    show_losses(
+        model, "Training replies", training[: round(len(training) * data["cdg_train_share"])]
+    )
+    show_losses(model, "New replies", new)
+    if data["cdg_train_share"] < 1:  # such a model only shows that the block can overfit
+        return
+    random, judges = Random(0), [Accuracy(opt), OutsideAccuracy(opt)]
+    contents: dict[str, Callable[[str], str]] = {
+        "The emotion's name": str,
+        "A sentence that states it": lambda emotion: f"I am so {FEELINGS[emotion]} about that.",
+        "A training reply that has it": lambda emotion: random.choice(
+            [each.response for each in training if each.attributes["emotion"] == emotion]
+        ),
+    }
+    for title, content in contents.items():
+        show_control(judges, title, steered(model, new[:CONTEXTS], content))
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

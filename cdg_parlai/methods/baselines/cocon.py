@@ -37,8 +37,11 @@ class ContentBlock(nn.Module):
         self.attention = nn.MultiheadAttention(width, heads)
         last = nn.Linear(4 * width, width)
         self.mlp = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 4 * width), nn.GELU(), last)
-        for weight in (*last.parameters(), *self.attention.out_proj.parameters()):
+        for weight in last.parameters():
             nn.init.zeros_(weight)
+        # The attention starts by passing on what it attends to, which it would be slow to learn.
+        for weight in (self.attention.in_proj_weight[-width:], self.attention.out_proj.weight):
+            nn.init.eye_(weight)
 
     def forward(self, content: Tensor, text: Tensor, bias: Tensor) -> Tensor:
         """The text's last states, changed. bias: (those states, content), on the attention."""
