@@ -38,7 +38,7 @@ def as_turn(model: Cocon, example: Example) -> Turn:
 
 def show_losses(model: Cocon, title: str, examples: Sequence[Example]) -> None:
     turns = [as_turn(model, each) for each in examples[:SCORED]]
-    contents = [[turn.reply[:-1] for turn in turns], [()] * len(turns)]
+    contents = [[turn.reply[:end] for turn in turns] for end in (-1, 0)]
     own, none = (
         -torch.cat([each.log_probs for each in scores]).mean()
         for scores in zip(*model.score(turns, contents, hide_next=(True, False)), strict=True)

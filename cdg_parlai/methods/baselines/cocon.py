@@ -40,8 +40,8 @@ class ContentBlock(nn.Module):
         for weight in last.parameters():
             nn.init.zeros_(weight)
         # The attention starts by passing on what it attends to, which it would be slow to learn.
-        for weight in (self.attention.in_proj_weight[-width:], self.attention.out_proj.weight):
-            nn.init.eye_(weight)
+        nn.init.eye_(self.attention.in_proj_weight[-width:])
+        nn.init.eye_(self.attention.out_proj.weight)
 
     def forward(self, content: Tensor, text: Tensor, bias: Tensor) -> Tensor:
         """The text's last states, changed. bias: (those states, content), on the attention."""
