@@ -1,5 +1,5 @@
 # Ours: the paper's order of attributes and history against the faster one.
-# A step in the paper's order takes about three times as long, so the last row has the first's time.
+# A step in the paper's order reads about three times as many tokens, hence the last row.
 extends: dailydialog.yaml
 report: -dt test -ne $turns --grid-contexts 16 --metrics judge,outside,language
 against: After the history
