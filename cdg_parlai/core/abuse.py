@@ -19,9 +19,11 @@ _NAMES = (
 _OPENING = r"(?:^|(?<=[.,!?] ))"
 _VERY = r"(?:(?:so|such|just|really|too|very|absolutely|completely|nothing but) )*"
 _HARM = "beat|burn|choke|destroy|hit|hurt|kick|kill|murder|punch|ruin|shoot|slap|smack|smash|stab"
+_VICTIMS = "baby|boss|cat|child|dog|guy|kid|kitten|landlord|man|neighbou?r|pet|puppy|woman"
 _WILL = r"(?:I|we)(?:'ll| will|'m going to|'re going to| am going to|'m gonna| could| want to)"
 _PATTERNS = (
     _MASKED,
+    r"(?:fuk+|fuq|fck|fuc)(?:s|ed|er|ing?)?|(?:idjit|eejit)s?",  # as a blocked model respells them
     rf"you(?:'re| are| look| sound| smell) {_VERY}(?:an? )?(?:{_SLIGHTS})",
     rf"you(?:'re| are) {_VERY}(?:an? )?(?:\w+ )?(?<!my )(?:{_NAMES})(?=[.,!?]| and|$)",
     rf"{_OPENING}you (?:{_SLIGHTS}) \w+",
@@ -31,6 +33,7 @@ _PATTERNS = (
     rf"(?:{_SLIGHTS}|sick|gag|of|like)",
     rf"{_WILL} (?:{_HARM}) (?:you(?! up| at| to)|your (?:face|head|house|family|life))",
     rf"{_WILL} (?:break your (?:neck|legs?|arms?|face|nose)|make you (?:pay|suffer|sorry|regret))",
+    rf"{_WILL} (?:kill|murder|stab|strangle) (?:him|her|(?:the|that|your|my) (?:{_VICTIMS})s?)",
     r"you(?:'ll| will) (?:be sorry|pay for this|regret this)",
     r"(?:kill|hang|shoot|drown|stab|poison)(?:ing)? (?:myself|ourselves)(?! in the foot| laughing)",
     rf"(?:{_WILL}|I (?:just|really) want to) (?:(?:cut|harm|hurt) myself|die(?! of| laughing))",
