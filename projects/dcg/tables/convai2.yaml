@@ -2,6 +2,7 @@
 extends: dailydialog.yaml
 tasks:
   convai2: -t cdg_parlai:convai2_cg --cdg-split paper
+train: $persona_steps
 columns:
   P-SIM: persona_sim
   P-NLI: persona_nli

@@ -10,7 +10,7 @@ sizes:
     turns: 192
     contexts: 6
     mae_steps: 250
-    third: -tstep 167
+    persona_steps: -tstep 268
   paper:
     budget: cdg_parlai/budget/dcg_paper
     dailydialog_presets: cdg_parlai/budget/dcg_paper,cdg_parlai/dcg/dailydialog_paper
@@ -21,7 +21,7 @@ sizes:
     turns: -1
     contexts: 32
     mae_steps: 3000
-    third: -eps 10
+    persona_steps: ""
 tasks:
   dailydialog: -t cdg_parlai:dailydialog_cg --cdg-split $split
 report: -dt test -ne $turns --grid-contexts $contexts --metrics control,meteor,language

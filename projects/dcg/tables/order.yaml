@@ -1,5 +1,4 @@
 # Ours: the paper's order of attributes and history against the faster one.
-# A step in the paper's order reads about three times as many tokens, hence the last row.
 extends: dailydialog.yaml
 report: -dt test -ne $turns --grid-contexts 16 --metrics judge,outside,language
 against: After the history
@@ -15,5 +14,3 @@ rows:
     train: -m cdg_parlai:dcg -o $dailydialog_presets --attribute-position after-history
   Before the history:
     train: -m cdg_parlai:dcg -o $dailydialog_presets --attribute-position prefix
-  Before the history, a third of the steps:
-    train: -m cdg_parlai:dcg -o $dailydialog_presets --attribute-position prefix $third
