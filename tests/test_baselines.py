@@ -229,6 +229,16 @@ def test_cocon_trains_only_its_block_and_its_losses_fall(trained, load):
     assert late.value() < early.value() - 0.1
 
 
+def test_cocon_s_cycle_loss_joins_at_the_update_asked_for(trained):
+    flags = {"max_train_steps": 2, "learningrate": 0.02}
+    late, never, second = (
+        Checkpoint.load(trained("cocon", **flags, **own)).weights["block.norm.weight"]
+        for own in ({}, {"cocon_cycle_start": 2}, {"cocon_cycle_start": 1})
+    )
+    assert torch.equal(late, never)
+    assert not torch.equal(never, second)
+
+
 def test_the_end_to_end_verdict_is_read_from_its_words(trained, load, monkeypatch):
     agent = load(trained("fallback_e2e"))
     assert {key.split(".")[0] for key in agent.model.trained_weights()} == {"adapter"}
@@ -274,7 +284,7 @@ def test_the_pipeline_s_classifier_reads_the_end_of_a_long_chat(trained, load):
 
 @pytest.mark.parametrize("agent", ["cocon", "fudge"])
 def test_an_update_does_not_depend_on_the_tokens_in_a_pass(train, persona_task, agent):
-    flags = (persona_task if agent == "fudge" else {}) | {
+    flags = (persona_task if agent == "fudge" else {"cocon_cycle_start": 1}) | {
         "model": f"cdg_parlai:{agent}",
         "task_prompt_length": None,
     }

@@ -7,7 +7,7 @@ from parlai.core.torch_agent import Batch
 
 from cdg_parlai.agents.generator import GeneratorAgent
 from cdg_parlai.methods.baselines import prompted
-from cdg_parlai.methods.baselines.cocon import CoconMethod
+from cdg_parlai.methods.baselines.cocon import Cocon, CoconMethod
 from cdg_parlai.methods.baselines.fudge import FudgeMethod
 from cdg_parlai.methods.baselines.pplm import PplmMethod
 
@@ -52,3 +52,10 @@ class PplmAgent(GeneratorAgent):
 
 class CoconAgent(GeneratorAgent):
     METHOD, TRAINING = CoconMethod, _PREDICTING | {"validation_metric": "reconstruction_loss"}
+
+    model: Cocon
+    settings: CoconMethod
+
+    def learn(self, batch: Batch) -> None:
+        self.model.learns_cycle = self._number_training_updates >= self.settings.cocon_cycle_start
+        super().learn(batch)

@@ -19,25 +19,24 @@ from cdg_parlai.engine.decoding.selection import BeamSearch
 from cdg_parlai.evaluation.control import add_judge_flags
 from cdg_parlai.evaluation.judged import Accuracy, OutsideAccuracy
 from cdg_parlai.evaluation.replies import Question, Reply
-from cdg_parlai.methods.baselines.cocon import Cocon
+from cdg_parlai.methods.baselines.cocon import Cocon, CoconMethod
 from cdg_parlai.methods.catalogue import load_model, open_model
 from cdg_parlai.methods.generator import Turn
 from cdg_parlai.tasks import dailydialog
 from cdg_parlai.tasks.examples import Example, shuffled
 
-SCORED, CONTEXTS, HISTORY_TOKENS, REPLY_TOKENS = 64, 20, 48, 24
+SCORED, CONTEXTS, REPLY_TOKENS = 64, 20, 24
 FEELINGS = {"anger": "angry", "disgust": "disgusted", "fear": "afraid"}
 FEELINGS |= {"happiness": "happy", "sadness": "sad", "surprise": "surprised"}
 
 
-def as_turn(model: Cocon, example: Example) -> Turn:
+def as_turn(model: Cocon, history_tokens: int, example: Example) -> Turn:
     words = model.vocabulary
     history, reply = words.transcript(example.history), words.whole_turn(example.response)
-    return Turn(history[-HISTORY_TOKENS:], reply[:REPLY_TOKENS])
+    return Turn(history[-history_tokens:], reply[:REPLY_TOKENS])
 
 
-def show_losses(model: Cocon, title: str, examples: Sequence[Example]) -> None:
-    turns = [as_turn(model, each) for each in examples[:SCORED]]
+def show_losses(model: Cocon, title: str, turns: Sequence[Turn]) -> None:
     contents = [[turn.reply[:end] for turn in turns] for end in (-1, 0)]
     own, none = (
         -torch.cat([each.log_probs for each in scores]).mean()
@@ -47,11 +46,11 @@ def show_losses(model: Cocon, title: str, examples: Sequence[Example]) -> None:
 
 
 def steered(
-    model: Cocon, contexts: Sequence[Example], content: Callable[[str], str]
+    model: Cocon, history_tokens: int, contexts: Sequence[Example], content: Callable[[str], str]
 ) -> list[Reply]:
     words = model.vocabulary
     asked = [(each, emotion) for each in contexts for emotion in FEELINGS]
-    turns = [Turn(as_turn(model, each).history) for each, _ in asked]
+    turns = [Turn(as_turn(model, history_tokens, each).history) for each, _ in asked]
     contents = [model.words.words(content(emotion)) for _, emotion in asked]
     constraints = Constraints(Blocklist(words, [], model.backbone.device), 1, 3)
     stepper = model.start(turns, contents, REPLY_TOKENS)
@@ -77,12 +76,14 @@ def main(file: str) -> None:
     opt, data = parser.parse_args([]), Checkpoint.peek(file).data
     folds = dailydialog.load(opt["datapath"], data["cdg_split"], data["cdg_holdout"])
     training, new = shuffled(folds["train"]), shuffled(folds["valid"])
-    model = load_model(*open_model(file), file)
+    settings, checkpoint = open_model(file)
+    model = load_model(settings, checkpoint, file)
     assert isinstance(model, Cocon)
-    show_losses(
-        model, "Training replies", training[: round(len(training) * data["cdg_train_share"])]
-    )
-    show_losses(model, "New replies", new)
+    assert isinstance(settings, CoconMethod)
+    trained_on = training[: round(len(training) * data["cdg_train_share"])]
+    for title, examples in (("Training replies", trained_on), ("New replies", new)):
+        turns = [as_turn(model, settings.text_truncate, each) for each in examples[:SCORED]]
+        show_losses(model, title, turns)
     if data["cdg_train_share"] < 1:  # such a model only shows that the block can overfit
         return
     random, judges = Random(0), [Accuracy(opt), OutsideAccuracy(opt)]
@@ -94,7 +95,7 @@ def main(file: str) -> None:
         ),
     }
     for title, content in contents.items():
-        show_control(judges, title, steered(model, new[:CONTEXTS], content))
+        show_control(judges, title, steered(model, settings.text_truncate, new[:CONTEXTS], content))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from cdg_parlai.core.settings import REPLY, Setting
+from cdg_parlai.core.settings import REPLY, TRAINING, Setting, at_least
 from cdg_parlai.engine.backbones.backbone import Reader, Stepper
 from cdg_parlai.engine.backbones.transformer import Transformer
 from cdg_parlai.engine.decoding.constraints import Blocklist, Constraints
@@ -63,6 +63,7 @@ class Cocon(Untouched):
         super().__init__(backbone, vocabulary)
         self.words = Conditioner(vocabulary)
         self.block = ContentBlock(backbone.width, backbone.heads.queries)
+        self.learns_cycle = True
 
     def passes(self, turns: Sequence[Turn], max_tokens: int) -> Iterator[Pass]:
         tokens = batch_total(sum(len(turn.reply) for turn in turns), self.backbone.device)
@@ -71,8 +72,10 @@ class Cocon(Untouched):
         for run in pack([len(turn.history) + 3 * len(turn.reply) for turn in turns], max_tokens):
             part = turns[run]
             own = [turn.reply[:-1] for turn in part]
-            woven = self._write(neighbours[run], own)
-            found = self.score(part, [own, [()] * len(part), woven], hide_next=(True, False, False))
+            kinds: list[Sequence[Tokens]] = [own, [()] * len(part)]
+            if self.learns_cycle or not self.training:
+                kinds.append(self._write(neighbours[run], own))
+            found = self.score(part, kinds, hide_next=(True, False, False))
             losses = torch.stack([-torch.cat([s.log_probs for s in each]).sum() for each in found])
             contents = [self.words.tokens(turn.attributes) for turn in part]
             replies = [each[1] for each in found] if self.training else self._only(part, contents)
@@ -207,6 +210,10 @@ class CoconMethod(SteeringMethod):
 
     cocon_bias: float = Setting(0.0, REPLY, kept=True, within=(-100, 100)).means(
         "Added to the attention on the content."
+    )
+    cocon_cycle_start: int = Setting(2000, TRAINING, within=at_least(0)).means(
+        "Updates before the cycle loss joins, as in the authors' recipe. It learns from the "
+        "block's own replies, which at first say nothing of their content."
     )
 
     def build(self, parts: Parts) -> Cocon:
