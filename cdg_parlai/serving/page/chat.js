@@ -3,7 +3,7 @@
 import { complete, json } from "./client.js";
 import { choose, clear, history, save, stored, swapWithCleared } from "./conversation.js";
 import { button, element, following } from "./dom.js";
-import { key, onUnlock, showFailure, unlocked } from "./lock.js";
+import { key, showFailure, startWithKey, unlocked } from "./lock.js";
 import { combinations, showPickers } from "./pickers.js";
 import { replyParts } from "./reply_card.js";
 
@@ -145,13 +145,10 @@ function changeChat(change) {
   byId("text").focus();
 }
 
-async function start() {
-  try {
-    await meetModel();
-    byId("text").focus();
-  } catch (error) {
-    showFailure(error);
-  }
+async function start(signal) {
+  await meetModel(signal);
+  const hasMovedOn = !document.activeElement.matches("body, #unlock *");
+  if (!hasMovedOn) byId("text").focus();
 }
 
 byId("composer").onsubmit = (event) => {
@@ -171,6 +168,5 @@ byId("reset").onclick = () => changeChat(clear);
 byId("undo").onclick = () => changeChat(swapWithCleared);
 byId("text").value = stored.draft;
 byId("knowledge").value = stored.knowledge;
-onUnlock(start);
 show();
-start();
+startWithKey(start);

@@ -9,12 +9,20 @@ let typed = recall("api key", "");
 
 export const key = () => typed;
 
-export function onUnlock(start) {
+// Starts the page now, and again with each key. A late answer to an earlier try is dropped.
+export function startWithKey(start) {
+  let latest = null;
+  const attempt = () => {
+    latest?.abort();
+    const { signal } = (latest = new AbortController());
+    start(signal).catch((failure) => signal.aborted || showFailure(failure));
+  };
+  attempt();
   form.onsubmit = (event) => {
     event.preventDefault();
     if (/^[ -~]+$/.test(input.value.trim())) {
       keep("api key", (typed = input.value.trim()));
-      start();
+      attempt();
     } else {
       ask("A key has no accents or curly quotes. Copy it again.");
     }

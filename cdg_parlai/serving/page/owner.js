@@ -2,7 +2,7 @@
 
 import { call, json } from "./client.js";
 import { button, citation, element, marked } from "./dom.js";
-import { key, onUnlock, showFailure, unlocked } from "./lock.js";
+import { key, showFailure, startWithKey, unlocked } from "./lock.js";
 
 const byId = (id) => document.getElementById(id);
 const VIEWS = {
@@ -19,13 +19,13 @@ const WITHOUT_A_SEARCH = {
 let state = null;
 let view = "unanswered";
 
-const ask = (route, body) => json(`owner/${route}`, { key: key(), body });
+const ask = (route, options) => json(`owner/${route}`, { key: key(), ...options });
 const reporting = (work) => (event) => work(event).catch(showFailure);
 const faint = (text) => element("p", { className: "faint" }, text);
 const times = (count) => (count === 1 ? "once" : `${count} times`);
 
-async function start() {
-  showState(await ask("state"));
+async function start(signal) {
+  showState(await ask("state", { signal }));
   unlocked();
   if (state.log) await showGroups(view);
 }
@@ -105,8 +105,8 @@ function passageItem(passage, isQuoted) {
 
 function pinItem(pin) {
   const remove = async () => {
-    showState(await ask("unpin", { question: pin.question }));
     edit(pin);
+    showState(await ask("unpin", { body: { question: pin.question } }));
     byId("saved").textContent = "Removed. Save it again to undo that.";
   };
   return element(
@@ -126,13 +126,18 @@ function edit({ question, answer = "", hand_off: handOff = false }) {
   fields.answer.focus();
 }
 
+function typedPin() {
+  const { question, answer, hand_off: handOff } = byId("pin").elements;
+  return { question: question.value, answer: answer.value, hand_off: handOff.checked };
+}
+
 byId("pin").onsubmit = async (event) => {
   event.preventDefault();
-  const { question, answer, hand_off: handOff } = event.target.elements;
-  const pin = { question: question.value, answer: answer.value, hand_off: handOff.checked };
+  const pin = typedPin();
   try {
-    showState(await ask("pin", pin));
-    event.target.reset();
+    showState(await ask("pin", { body: pin }));
+    const hasMovedOn = JSON.stringify(typedPin()) !== JSON.stringify(pin);
+    if (!hasMovedOn) event.target.reset();
     byId("saved").textContent = "Saved. Visitors get it from now on.";
   } catch (error) {
     byId("saved").textContent = error.message;
@@ -149,5 +154,4 @@ byId("export").onclick = reporting(async () => {
 for (const [value, name] of Object.entries(VIEWS)) {
   byId("views").append(button(name, reporting(() => showGroups(value)), { value }));
 }
-onUnlock(reporting(start));
-reporting(start)();
+startWithKey(start);
