@@ -113,6 +113,17 @@ def test_one_command_gives_the_table_and_a_second_makes_up_only_for_a_failed_see
     assert rf"\pm {100 * spread:.1f}$" in lines[4]
 
 
+def test_a_training_flag_need_only_suit_the_chosen_rows(own):
+    text = GOOD + "  CoCon:\n    train: -m cdg_parlai:cocon\n"
+    flags = ("--dry-run", "--train-flags=--cocon-cycle-start 0")
+    assert "-m cdg_parlai:cocon --cocon-cycle-start 0" in own(text, *flags, "--rows", "CoCon")
+    for rows in ([], ["--rows"], ["--rows", "Ours"]):
+        with pytest.raises(CdgError, match="--train-flags: unrecognized"):
+            own(text, *flags, *rows)
+    with pytest.raises(CdgError, match=r"line 7.*--typo"):
+        own(text.replace(":dcg", ":dcg --typo 1"), *flags, "--rows", "CoCon")
+
+
 def test_judges_are_rows_too_and_each_task_gets_its_lines(own, monkeypatch, mae_file, reader):
     monkeypatch.setattr(subprocess, "call", commands.call)
     asked = {"history": ["Hi."], "attributes": {"act": "inform"}}

@@ -33,7 +33,7 @@ def main(arguments: Sequence[str]) -> None:
     planner = Planner(experiment, Path(args.runs), *more)
     rows = _chosen("--rows", args.rows, [row.name for row in experiment.rows])
     tasks = _chosen("--tasks", args.tasks, list(experiment.tasks))
-    plans = {name: planner.plan(task) for name, task in experiment.tasks.items()}
+    plans = {name: planner.plan(task, rows) for name, task in experiment.tasks.items()}
     wanted = {
         name: TaskPlan(plan.baselines, [run for run in plan.runs if run.row.name in rows])
         for name, plan in plans.items()

@@ -6,9 +6,9 @@ Both names also cover the contents of the files that the command reads, and one'
 
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,9 @@ _MUST_EXIST = re.compile(r"(cdg_.*|knowledge|model)_file|cdg_documents|ratings")
 _READ = re.compile(r".*_(file|filename|model|documents|templates|datapath)|.*backbone|ratings")
 _OURS = ("seed", "model_file", "out", "models", "replies", "names", "against", "columns")
 
+# A seed, any training, the report's flags, and what the replies depend on.
+_System = tuple[int | None, list[Step], list[str], object]
+
 
 @dataclass(frozen=True)
 class Run:
@@ -62,7 +65,8 @@ class Planner:
     more_training: Flags
     more_reporting: Flags
 
-    def plan(self, task: Flags) -> TaskPlan:
+    def plan(self, task: Flags, chosen: Collection[str]) -> TaskPlan:
+        """chosen: the rows to run. The rest are planned too, as their results join the table."""
         pieces = [task, self.experiment.report, self.more_reporting]
         with _blaming(pieces):
             opt = _parsed(Report.setup_args(), pieces)
@@ -76,16 +80,24 @@ class Planner:
         scoring = _words(pieces[is_rated:])
         runs = []
         for row in self.experiment.rows:
-            for seed, training, flags, content in self._systems(row, task, is_rated):
+            is_spared = bool(chosen) and row.name not in chosen
+            systems = self._systems_if_possible if is_spared else self._systems
+            for seed, training, flags, content in systems(row, task, is_rated):
                 report = self._report("scoring", [*scoring, *flags], [read, content])
                 runs.append(Run(row, seed, [*training, report]))
         baselines = self._report("scoring the baselines", scoring, read)
         return TaskPlan(None if is_rated else baselines, runs)
 
-    def _systems(
-        self, row: Row, task: Flags, is_rated: bool
-    ) -> Iterator[tuple[int | None, list[Step], list[str], object]]:
-        """For each seed: any training, the report's flags, and what the replies depend on."""
+    def _systems_if_possible(self, row: Row, task: Flags, is_rated: bool) -> list[_System]:
+        """Empty if the row's agent refuses --train-flags. A mistake in the file is still raised."""
+        try:
+            return list(self._systems(row, task, is_rated))
+        except CdgError:
+            as_written = replace(self, more_training=Flags.of("", self.more_training.place))
+            list(as_written._systems(row, task, is_rated))
+            return []
+
+    def _systems(self, row: Row, task: Flags, is_rated: bool) -> Iterator[_System]:
         if row.kind == "metric":
             yield None, [], *self._metric(row, is_rated)
             return
