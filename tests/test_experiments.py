@@ -213,6 +213,6 @@ def test_a_step_is_a_process_whose_last_words_are_its_reason(tmp_path):
 
 def test_the_papers_tables_are_sound_and_the_main_one_s_commands_parse(run):
     sizes = ("cpu", "paper")
-    assert len([read_experiment(str(file), size, None) for file in TABLES for size in sizes]) == 36
+    assert len([read_experiment(str(file), size, None) for file in TABLES for size in sizes]) == 38
     assert run(PAPER).splitlines()[-1] == "# 27 commands are still to run"
     assert not Path("runs").exists()
